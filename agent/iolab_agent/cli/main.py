@@ -1,0 +1,9 @@
+"""The `iolab-agent` command."""
+
+from iolab_agent.cli.support import new_app, run_app
+
+app = new_app("Inspect this host, measure on it, and run jobs for an iolab server.")
+
+
+def main() -> None:
+    run_app(app, "iolab-agent")

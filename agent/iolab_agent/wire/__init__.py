@@ -1,0 +1,1 @@
+"""What crosses the wire between agent, server, importers and exports, defined once."""

@@ -1,0 +1,53 @@
+"""Named metrics: each has a unit and knows which way is better."""
+
+from typing import Literal, NamedTuple
+
+from iolab_agent.wire.base import Name, WireModel
+
+Better = Literal["higher", "lower", "neither"]
+
+
+class Metric(WireModel):
+    value: float
+    unit: Name
+    better: Better
+
+
+class MetricKind(NamedTuple):
+    label: str
+    unit: str
+    better: Better
+
+
+# These four are fields of a run; all others are in its `metrics`.
+FIXED_METRICS = ("iops", "bandwidth_bytes_per_s", "p50_ns", "p99_ns")
+
+KNOWN_METRICS = {
+    "iops": MetricKind("IOPS", "1/s", "higher"),
+    "bandwidth_bytes_per_s": MetricKind("Bandwidth", "B/s", "higher"),
+    "p10_ns": MetricKind("p10 latency", "ns", "lower"),
+    "p50_ns": MetricKind("p50 latency", "ns", "lower"),
+    "p90_ns": MetricKind("p90 latency", "ns", "lower"),
+    "p95_ns": MetricKind("p95 latency", "ns", "lower"),
+    "p99_ns": MetricKind("p99 latency", "ns", "lower"),
+    "p999_ns": MetricKind("p99.9 latency", "ns", "lower"),
+    "mean_ns": MetricKind("Mean latency", "ns", "lower"),
+    "max_ns": MetricKind("Maximum latency", "ns", "lower"),
+    "cpu_ns_per_op": MetricKind("CPU time per I/O", "ns", "lower"),
+    "cpu_percent": MetricKind("CPU use", "%", "neither"),
+    "cycles_per_op": MetricKind("Cycles per I/O", "count", "lower"),
+    "syscalls_per_op": MetricKind("System calls per I/O", "count", "lower"),
+    "context_switches_per_op": MetricKind("Context switches per I/O", "count", "lower"),
+    "interrupts_per_op": MetricKind("Interrupts per I/O", "count", "lower"),
+    "achieved_depth": MetricKind("Depth seen by the engine", "count", "neither"),
+    "device_depth": MetricKind("Depth seen by the device", "count", "neither"),
+}
+
+
+def known_metrics(**values: float | None) -> dict[str, Metric]:
+    """A run's `metrics` from the values of known ones, leaving out what was not measured."""
+    return {
+        name: Metric(value=value, unit=KNOWN_METRICS[name].unit, better=KNOWN_METRICS[name].better)
+        for name, value in values.items()
+        if value is not None
+    }

@@ -1,0 +1,1 @@
+"""The iolab server and its command line."""

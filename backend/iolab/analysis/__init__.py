@@ -1,0 +1,1 @@
+"""Statistics and ordering: pure functions that know nothing of HTTP or SQL."""
