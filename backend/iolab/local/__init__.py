@@ -1,0 +1,1 @@
+"""The private stack behind `iolab up`: PostgreSQL, Redis, API, worker and local agent."""

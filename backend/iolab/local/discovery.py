@@ -1,0 +1,43 @@
+"""How other commands find a running `iolab up`, whatever its data directory."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+ADMIN_TOKEN = "admin-token"
+
+
+def _records() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "iolab/servers"
+
+
+@contextmanager
+def advertise(url: str, data_dir: Path) -> Iterator[None]:
+    """Record a server. The record counts only while it is locked, so a killed server leaves no live one."""
+    _records().mkdir(parents=True, exist_ok=True, mode=0o700)
+    path = _records() / f"{url.rpartition(':')[2]}.json"  # No two servers share a port.
+    with path.open("w") as record:
+        json.dump({"url": url, "data_dir": str(data_dir)}, record)
+        record.flush()
+        fcntl.flock(record, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)
+
+
+def find_local_server() -> tuple[str, str] | None:
+    """The URL and admin token of this user's running `iolab up`; of several, the one started last."""
+    running = []
+    for path in _records().glob("*.json"):
+        with suppress(OSError, ValueError, KeyError), path.open() as record:
+            try:
+                fcntl.flock(record, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                server = json.load(record)
+                token = (Path(server["data_dir"]) / ADMIN_TOKEN).read_text().strip()
+                running.append((path.stat().st_mtime_ns, server["url"], token))
+    return max(running)[1:] if running else None
