@@ -1,4 +1,4 @@
-"""The options of each workload kind, and which cases the engine can be asked to run.
+"""The options of each workload kind.
 
 A default here is part of every stored case identity: add options, but never change a default.
 """
@@ -27,4 +27,22 @@ class BlockOptions(Options):
     )
 
 
-OPTIONS: dict[str, type[Options]] = {"block": BlockOptions}
+class IpcOptions(Options):
+    transport: Literal["pipe", "socketpair"] = "pipe"
+    descriptors: int = Field(default=1, ge=1, le=4096, description="Channels that are watched.")
+    batch: int = Field(default=1, ge=1, le=4096, description="Channels that are ready at once.")
+    message_size: int = Field(default=64, ge=1, le=32 * 1024)
+    untimed_write: bool = Field(default=False, description="Leave the write out of the latency.")
+
+
+class FilesOptions(Options):
+    """The job's `size` is cut into files of `file_size`."""
+
+    operation: Literal["read", "hash", "statx"] = "read"
+    file_size: int = Field(default=100_000, ge=1, le=2**40)
+    cache: Literal["cold", "hot"] = "hot"
+    threads: int = Field(default=4, ge=1, le=1024, description="Threads of the threads and pool engines.")
+    batch: int = Field(default=32, ge=1, le=1024, description="Files in flight with io_uring and pool.")
+
+
+OPTIONS: dict[str, type[Options]] = {"block": BlockOptions, "ipc": IpcOptions, "files": FilesOptions}

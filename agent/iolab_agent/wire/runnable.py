@@ -1,0 +1,206 @@
+"""Which jobs the engine can be asked to run. What a given kernel or device can do is found by trying."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from iolab_agent.errors import InputError, explain
+from iolab_agent.wire.case import Case
+from iolab_agent.wire.engines import FLAG_ORDER, split_engine
+from iolab_agent.wire.job import DEFAULT_SCRATCH_BYTES, JobSpec
+from iolab_agent.wire.units import format_size
+from iolab_agent.wire.workloads import OPTIONS, BlockOptions, FilesOptions, IpcOptions, Options
+
+PATTERNS = ("read", "write", "rw", "randread", "randwrite", "randrw")
+MIXED_PATTERNS = ("rw", "randrw")
+MAX_DEPTH = 4096
+MAX_THREADS = 1024
+MAX_BLOCK_FILES = 4096
+MAX_BLOCK_SIZE = 1024**3
+MAX_TREE_FILES = 200_000
+
+_RING_FLAGS = {"sqpoll", "regring", "coop_taskrun", "single_issuer", "defer_taskrun"}
+_FAMILIES = {
+    "block": ("psync", "posixaio", "libaio", "io_uring"),
+    "ipc": ("getpid", "blocking", "poll", "epoll", "io_uring"),
+    "files": ("loop", "threads", "pool", "io_uring"),
+}
+_IO_URING_FLAGS = {
+    "block": _RING_FLAGS | {"iopoll", "hybrid", "fixedbufs", "fixedfiles"},
+    "ipc": _RING_FLAGS | {"fixedfiles", "multishot"},
+    # Kernels that need registered files for SQPOLL would refuse the descriptors that this workload opens.
+    "files": _RING_FLAGS - {"sqpoll"} | {"linked"},
+}
+_NEEDS = {"hybrid": "iopoll", "defer_taskrun": "single_issuer"}
+_FLAGS_OF_FIO = {"sqpoll", "iopoll", "fixedbufs", "fixedfiles"}
+
+OptionsT = TypeVar("OptionsT", bound=Options)
+
+
+def options_of(case: Case, model: type[OptionsT]) -> OptionsT:
+    """The options of a case, with their defaults filled in."""
+    if unknown := sorted(case.options.keys() - model.model_fields.keys()):
+        raise InputError(
+            f"The {case.workload} workload has no option {unknown[0]!r}: use {_either(model.model_fields)}."
+        )
+    try:
+        return model.model_validate(case.options, strict=True)
+    except ValidationError as error:
+        raise InputError(f"Correct the option {explain(error)}.") from None
+
+
+def file_count(case: Case, options: BlockOptions) -> int:
+    """The number of files that the working set of a block case is cut into."""
+    return options.files * (1 if options.shared_files else case.numjobs or 1)
+
+
+def tree_file_count(spec: JobSpec, options: FilesOptions) -> int:
+    return max(1, (spec.size or DEFAULT_SCRATCH_BYTES) // options.file_size)
+
+
+def writes(case: Case) -> bool:
+    """Whether a case writes to a file or device given as its target."""
+    return case.workload == "block" and case.rw not in ("read", "randread")
+
+
+def check_runnable(spec: JobSpec) -> None:
+    """Raise InputError unless some host could run this job."""
+    case = spec.case
+    if case.workload not in OPTIONS:
+        raise InputError(f"Unknown workload {case.workload!r}: use {_either(OPTIONS)}.")
+    family, flags = split_engine(case.engine or "")
+    _check_engine(case.workload, family, flags)
+    if spec.size == 0:
+        raise InputError("A size of 0 leaves nothing to measure: give a larger one, or leave it out.")
+    if case.workload == "block":
+        _check_block_fields(spec)
+        _check_block_options(spec, family, flags)
+        if spec.tool == "fio":
+            check_fio_can_run(case)
+        return
+    if spec.tool == "fio":
+        raise InputError(f"fio cannot run the {case.workload} workload: use the tool iolab.")
+    if (case.rw, case.block_size, case.iodepth) != (None, None, None) or case.numjobs not in (None, 1):
+        raise InputError(
+            f"The {case.workload} workload takes no rw, block size, depth or numjobs: leave them out, "
+            f"and use its options ({', '.join(OPTIONS[case.workload].model_fields)})."
+        )
+    if case.workload == "ipc":
+        _check_ipc(options_of(case, IpcOptions), family, flags)
+    else:
+        _check_files(spec, family, flags)
+
+
+def check_fio_can_run(case: Case) -> None:
+    _, flags = split_engine(case.engine or "")
+    missing = sorted(flags - _FLAGS_OF_FIO) + ["linked_fsync"] * bool(case.options.get("linked_fsync"))
+    if missing:
+        raise InputError(f"fio has no option for {missing[0]}: leave it out, or use the tool iolab.")
+
+
+def _either(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} or {last}"
+
+
+def _check_engine(workload: str, family: str, flags: frozenset[str]) -> None:
+    if family not in _FAMILIES[workload]:
+        problem = f"Unknown engine {family!r}" if family else "No engine is given"
+        raise InputError(f"{problem} for the {workload} workload: use {_either(_FAMILIES[workload])}.")
+    if flags and family != "io_uring":
+        raise InputError(f"Only io_uring takes flags: write {family} without +{min(flags)}.")
+    if unknown := flags - _IO_URING_FLAGS[workload]:
+        known = _either(flag for flag in FLAG_ORDER if flag in _IO_URING_FLAGS[workload])
+        raise InputError(f"io_uring has no flag {min(unknown)!r} in the {workload} workload: use {known}.")
+    if "sqpoll" in flags and (clash := flags & {"coop_taskrun", "defer_taskrun"}):
+        raise InputError(f"The kernel refuses sqpoll together with {min(clash)}: leave one of them out.")
+    for flag, needed in _NEEDS.items():
+        if flag in flags and needed not in flags:
+            raise InputError(f"The flag {flag} works only with {needed}: add +{needed} to the engine.")
+
+
+def _check_block_fields(spec: JobSpec) -> None:
+    case = spec.case
+    if case.rw not in PATTERNS:
+        problem = f"Unknown pattern {case.rw!r}" if case.rw else "No pattern is given"
+        raise InputError(f"{problem}: set rw to {_either(PATTERNS)}.")
+    if not 1 <= (case.iodepth or 0) <= MAX_DEPTH:
+        raise InputError(f"A depth of {case.iodepth or 0} cannot be run: set iodepth from 1 to {MAX_DEPTH}.")
+    if case.numjobs is not None and not 1 <= case.numjobs <= MAX_THREADS:
+        raise InputError(f"{case.numjobs} threads cannot be run: set numjobs from 1 to {MAX_THREADS}.")
+    block_size = case.block_size or 0
+    if not 1 <= block_size <= MAX_BLOCK_SIZE:
+        raise InputError(f"A block size of {format_size(block_size)} cannot be run: use 1 B to 1 GiB.")
+    options = options_of(case, BlockOptions)
+    if block_size % 512 and not options.buffered:
+        raise InputError(
+            f"A block size of {block_size} B is misaligned for direct I/O (O_DIRECT): "
+            "use a multiple of 512, or buffered I/O."
+        )
+    files = file_count(case, options)
+    if (case.numjobs or 1) * options.files > MAX_BLOCK_FILES:
+        raise InputError(f"Threads times files is above {MAX_BLOCK_FILES}: use fewer of either.")
+    if spec.size is not None and spec.size < files * block_size:
+        raise InputError(
+            f"A size of {format_size(spec.size)} leaves less than one block for each file: "
+            f"give at least {format_size(files * block_size)}."
+        )
+
+
+def _check_block_options(spec: JobSpec, family: str, flags: frozenset[str]) -> None:
+    case = spec.case
+    options = options_of(case, BlockOptions)
+    batch = max(options.submit_batch, options.complete_batch)
+    syncs = options.fsync_every > 0 or options.linked_fsync
+    _refuse(
+        (batch > (case.iodepth or 0), f"A batch of {batch} does not fit in a depth of {case.iodepth}: "
+         "lower the batch or raise the depth."),
+        (options.cache == "hot" and not options.buffered, "Direct I/O bypasses the cache: "
+         "make the case buffered, or leave out the hot cache."),
+        ("iopoll" in flags and options.buffered, "iopoll works only with direct I/O (O_DIRECT): "
+         "leave out iopoll or buffered."),
+        ("iopoll" in flags and syncs, "A ring with iopoll cannot fsync: leave out one of them."),
+        ("read_percent" in case.options and case.rw not in MIXED_PATTERNS, "read_percent needs a mixed "
+         "pattern: set rw to rw or randrw, or leave it out."),
+        (syncs and not writes(case), "There is nothing to fsync in a case that only reads: "
+         "choose a pattern that writes, or leave out the fsync."),
+        (options.linked_fsync and family != "io_uring", "Only io_uring can link an fsync to a write: "
+         f"use fsync_every with {family}."),
+        (options.linked_fsync and options.fsync_every > 0, "linked_fsync already syncs every write: "
+         "leave out fsync_every."),
+    )  # fmt: skip
+
+
+def _check_ipc(options: IpcOptions, family: str, flags: frozenset[str]) -> None:
+    _refuse(
+        (family == "getpid" and options != IpcOptions(), "getpid sends no messages: leave out its options."),
+        (options.batch > options.descriptors, f"{options.batch} channels cannot be ready out of "
+         f"{options.descriptors}: raise descriptors or lower batch."),
+        ("multishot" in flags and options.transport != "socketpair", "Multishot receive needs sockets: "
+         "set transport to socketpair."),
+        (options.untimed_write and family == "io_uring", "io_uring completes the read during the write, "
+         "so the write has to be timed: leave out untimed_write."),
+    )  # fmt: skip
+
+
+def _check_files(spec: JobSpec, family: str, flags: frozenset[str]) -> None:
+    options = options_of(spec.case, FilesOptions)
+    statx = options.operation == "statx"
+    _refuse(
+        (tree_file_count(spec, options) > MAX_TREE_FILES, f"That is more than {MAX_TREE_FILES:,} files: "
+         "raise file_size or lower the size."),
+        (statx and "linked" in flags, "statx is one operation, with nothing to link: leave out +linked."),
+        (statx and options.cache == "cold", "Inodes cannot be evicted without dropping the caches of the "
+         "whole machine: run statx with a hot cache."),
+        ("threads" in spec.case.options and family not in ("threads", "pool"), f"{family} has one thread: "
+         "leave out the threads option, or use the engine threads or pool."),
+        ("batch" in spec.case.options and family in ("loop", "threads"), f"{family} takes one file at a "
+         "time: leave out batch, or use the engine io_uring or pool."),
+    )  # fmt: skip
+
+
+def _refuse(*rules: tuple[bool, str]) -> None:
+    for broken, sentence in rules:
+        if broken:
+            raise InputError(sentence)
