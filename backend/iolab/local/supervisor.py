@@ -1,0 +1,75 @@
+"""Keeps the stack's processes running, and stops them in order."""
+
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import NoReturn
+
+from iolab.local.process import Process
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+POLL_SECONDS = 1  # Seldom, because the local agent measures on this same machine.
+LONGEST_PAUSE_SECONDS = 30
+STABLE_SECONDS = 60
+
+
+class StopRequested(BaseException):
+    """A signal asked for the stack to stop. Like KeyboardInterrupt, it passes `except Exception`."""
+
+
+class Supervisor:
+    def __init__(self) -> None:
+        self._processes: list[Process] = []
+
+    def start(self, *processes: Process) -> None:
+        """Start processes side by side and wait for them all. What starts later may depend on them."""
+        self._processes += processes
+        for process in processes:
+            process.start()
+        for process in processes:
+            process.wait_until_ready()
+
+    def watch(self) -> NoReturn:
+        """Restart whatever ends, after a pause that grows while it keeps ending."""
+        pauses = {process.name: 0 for process in self._processes}
+        started = {process.name: time.monotonic() for process in self._processes}
+        while True:
+            time.sleep(POLL_SECONDS)
+            for process in self._processes:
+                age = time.monotonic() - started[process.name]
+                if process.is_running or age < pauses[process.name]:
+                    continue
+                print(f"{process.name} stopped and is being restarted; see {process.log}.", file=sys.stderr)
+                longer = min(2 * pauses[process.name] + 1, LONGEST_PAUSE_SECONDS)
+                pauses[process.name] = 0 if age > STABLE_SECONDS else longer
+                started[process.name] = time.monotonic()
+                process.start()
+
+    def stop(self) -> None:
+        while self._processes:
+            self._processes.pop().stop()
+
+
+@contextmanager
+def supervising() -> Iterator[Supervisor]:
+    """Within this block a stop signal raises StopRequested. Leaving it stops every process."""
+    supervisor = Supervisor()
+    stopping = False
+
+    def request_stop(number: int, frame: FrameType | None) -> None:
+        nonlocal stopping
+        if not stopping:  # An impatient second signal must not break off the stopping.
+            stopping = True
+            raise StopRequested
+
+    for number in STOP_SIGNALS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Respect nohup.
+            signal.signal(number, request_stop)
+    try:
+        yield supervisor
+    finally:
+        stopping = True
+        supervisor.stop()
