@@ -1,8 +1,10 @@
 """The `iolab-agent` command."""
 
+from iolab_agent.cli.inspect import inspect_command
 from iolab_agent.cli.support import new_app, run_app
 
 app = new_app("Inspect this host, measure on it, and run jobs for an iolab server.")
+app.command("inspect")(inspect_command)
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""What this host is, as observed in /proc and /sys. Nothing here changes anything."""
