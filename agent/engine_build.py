@@ -27,8 +27,8 @@ def build_engine(destination: Path) -> None:
     """Put the engine into a directory, and liburing beside it unless that is linked in."""
     if not (_compiles(PLAIN_PROGRAM) and shutil.which("make")):
         sys.exit(
-            "iolab: building the engine needs make and a working C compiler; install them (build-essential on "
-            "Debian and Ubuntu; gcc and make on Fedora) or name the compiler in CC."
+            "iolab: building the engine needs make and a working C compiler; install them (build-essential "
+            "on Debian and Ubuntu; gcc and make on Fedora) or name the compiler in CC."
         )
     with tempfile.TemporaryDirectory() as temporary:
         # Everything is given to make by relative paths, since it cannot cope with spaces.

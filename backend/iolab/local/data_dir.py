@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from iolab.local.process import write_private
 from iolab_agent.errors import InputError, IolabError
 
+DATABASE_URL_FILE = "database-url"
 LEFTOVER_SECONDS = 60
 ROTATE_LOG_BYTES = 20 * 2**20
 
@@ -36,6 +38,10 @@ class DataDir:
         if log.exists() and log.stat().st_size > ROTATE_LOG_BYTES:
             log.replace(log.with_suffix(".log.1"))
         return log
+
+    def record_database(self, url: str) -> None:
+        """Leave this start's address for `iolab backup`, and for anyone with psql."""
+        write_private(self.path / DATABASE_URL_FILE, url.replace("+psycopg", "", 1) + "\n")
 
 
 @contextmanager

@@ -29,8 +29,7 @@ def advertise(url: str, data_dir: Path) -> Iterator[None]:
             path.unlink(missing_ok=True)
 
 
-def find_local_server() -> tuple[str, str] | None:
-    """The URL and admin token of this user's running `iolab up`; of several, the one started last."""
+def _latest_server() -> tuple[str, Path] | None:
     running = []
     for path in _records().glob("*.json"):
         with suppress(OSError, ValueError, KeyError), path.open() as record:
@@ -38,6 +37,19 @@ def find_local_server() -> tuple[str, str] | None:
                 fcntl.flock(record, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:
                 server = json.load(record)
-                token = (Path(server["data_dir"]) / ADMIN_TOKEN).read_text().strip()
-                running.append((path.stat().st_mtime_ns, server["url"], token))
+                running.append((path.stat().st_mtime_ns, server["url"], Path(server["data_dir"])))
     return max(running)[1:] if running else None
+
+
+def find_local_server() -> tuple[str, str] | None:
+    """The URL and admin token of this user's running `iolab up`; of several, the one started last."""
+    with suppress(OSError):
+        if server := _latest_server():
+            return server[0], (server[1] / ADMIN_TOKEN).read_text().strip()
+    return None
+
+
+def find_local_data_dir() -> Path | None:
+    """The data directory of that same server."""
+    server = _latest_server()
+    return server[1] if server else None

@@ -20,12 +20,20 @@ STATUS_LINE = 7  # Of postmaster.pid; pg_ctl waits on the same line.
 class Postgres:
     """The cluster in `home`/postgres. Constructing it makes the cluster if there is none."""
 
-    def __init__(self, home: Path, log: Path, *, durable: bool = True, inherited_fds: Sequence[int] = ()):
+    def __init__(
+        self,
+        home: Path,
+        log: Path,
+        *,
+        durable: bool = True,
+        major_if_new: int | None = None,
+        inherited_fds: Sequence[int] = (),
+    ):
         self._cluster = home / "postgres"
         self._password_file = home / "postgres-password"
         self._log = log
         self._inherited_fds = inherited_fds
-        self._programs = self._find_programs()
+        self._programs = self._find_programs(major_if_new)
         self._account = self._choose_account()
         if not (self._cluster / "PG_VERSION").exists():
             self._create(durable)
@@ -54,12 +62,12 @@ class Postgres:
             inherited_fds=self._inherited_fds,
         )
 
-    def _find_programs(self) -> Path:
+    def _find_programs(self, major_if_new: int | None) -> Path:
         """Data is only ever opened by the major version that wrote it."""
         try:
             major = (self._cluster / "PG_VERSION").read_text().strip()
         except FileNotFoundError:
-            return find_postgres()
+            return find_postgres(major_if_new)
         refusal = f"the data in {self._cluster} was written by PostgreSQL {major} and is left as it is"
         if not major.isdigit() or int(major) < OLDEST_POSTGRES:
             raise IolabError(

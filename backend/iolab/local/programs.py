@@ -12,7 +12,7 @@ from iolab_agent.errors import IolabError
 OLDEST_POSTGRES = 15
 PROVISIONED_POSTGRES = 18
 OLDEST_REDIS = (6, 2)  # The first whose ACLs cover channels.
-POSTGRES_PROGRAMS = ("postgres", "initdb", "pg_dump", "pg_restore")
+POSTGRES_PROGRAMS = ("postgres", "initdb", "pg_dump", "pg_restore", "psql")
 # Distributions keep the server's programs off the PATH.
 POSTGRES_PATTERNS = ("usr/lib/postgresql/*/bin", "usr/pgsql-*/bin", "usr/lib/postgresql*/bin")
 
