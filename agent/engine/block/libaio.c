@@ -1,0 +1,76 @@
+/* Linux AIO, through the system calls that libaio wraps. */
+#include <errno.h>
+#include <linux/aio_abi.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "block.h"
+
+struct state {
+    aio_context_t context;
+    struct iocb *controls;  /* by slot */
+    struct iocb **batch;
+    struct io_event *events;
+};
+
+static const uint16_t opcodes[DIRECTION_COUNT] = {IOCB_CMD_PREAD, IOCB_CMD_PWRITE, IOCB_CMD_FSYNC};
+
+static void start(struct worker *worker)
+{
+    struct state *state = worker->engine_state = allocate(1, sizeof(*state));
+    state->controls = allocate(job.depth, sizeof(*state->controls));
+    state->batch = allocate(job.depth, sizeof(*state->batch));
+    state->events = allocate(job.depth, sizeof(*state->events));
+    if (syscall(SYS_io_setup, (unsigned long)job.depth, &state->context) == 0)
+        return;
+    if (errno == EAGAIN)
+        unsupported("Depth times threads is above what the host allows libaio: raise the sysctl fs.aio-max-nr.");
+    unsupported("libaio is missing from this kernel or blocked (%s): use another engine.", strerror(errno));
+}
+
+static void submit(struct worker *worker, struct batch fresh)
+{
+    struct state *state = worker->engine_state;
+    for (unsigned i = 0; i < fresh.count; i++) {
+        const struct request *request = fresh.requests[i];
+        bool moves_data = request->direction != DIRECTION_SYNC;
+        state->batch[i] = &state->controls[request->slot];
+        *state->batch[i] = (struct iocb){
+            .aio_data = request->slot,
+            .aio_lio_opcode = opcodes[request->direction],
+            .aio_fildes = block_files(worker)->fds[request->file],
+            .aio_buf = moves_data ? (uintptr_t)request->buffer : 0,
+            .aio_nbytes = request->length,
+            .aio_offset = moves_data ? request->offset : 0,
+        };
+    }
+    for (long sent = 0; sent < (long)fresh.count;) {
+        worker->syscalls++;
+        long result = syscall(SYS_io_submit, state->context, fresh.count - sent, state->batch + sent);
+        if (result >= 0)
+            sent += result;
+        else if (errno != EINTR)
+            block_workload.explain(fresh.requests[sent], errno);
+    }
+}
+
+static void exchange(struct worker *worker, struct batch fresh, struct batch done)
+{
+    struct state *state = worker->engine_state;
+    submit(worker, fresh);
+    for (unsigned found = 0; found < done.count;) {
+        long wanted = done.count - found;
+        worker->syscalls++;
+        long result = syscall(SYS_io_getevents, state->context, wanted, wanted, state->events, NULL);
+        if (result < 0 && errno != EINTR)
+            fail("io_getevents failed (%s): look in the kernel log.", strerror(errno));
+        for (long i = 0; i < result; i++) {
+            struct request *request = &worker->requests[state->events[i].data];
+            request->result = state->events[i].res;
+            done.requests[found++] = request;
+        }
+    }
+}
+
+const struct engine block_libaio = {.name = "libaio", .start = start, .exchange = exchange};

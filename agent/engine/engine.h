@@ -1,0 +1,74 @@
+/*
+ * The three parts of a measurement. The loop owns time and statistics, a workload says what each request
+ * is, and an engine moves requests. Hooks that cannot go on call fail() or unsupported().
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "job.h"
+#include "support.h"
+
+enum direction { DIRECTION_READ, DIRECTION_WRITE, DIRECTION_SYNC, DIRECTION_COUNT };
+
+struct request {
+    char *buffer;
+    uint64_t offset;
+    int64_t length;
+    int64_t result;      /* bytes moved, or a negative errno */
+    uint64_t started_ns;
+    unsigned slot;       /* from 0 to depth - 1, fixed */
+    unsigned file;       /* the index of a file or channel */
+    unsigned pending;    /* for engines: completions still to come */
+    enum direction direction;
+};
+
+/* One thread of the timing loop. */
+struct worker {
+    unsigned index;
+    unsigned in_flight;
+    uint64_t syscalls;   /* counted by whoever makes them */
+    struct request *requests;
+    void *workload_state;
+    void *engine_state;
+};
+
+struct batch {
+    struct request **requests;
+    unsigned count;
+};
+
+struct engine {
+    const char *name;
+    /* Threads of the C library or a pool make system calls that nobody counts. */
+    bool hides_syscalls;
+    /* Optional. Runs in the worker's thread, after the workload's. */
+    void (*start)(struct worker *worker);
+    /*
+     * Timed: no allocation, no logging. Submits `fresh`, then fills `done` with exactly done.count finished
+     * requests. Either may be empty. One hook does both so that it can take one system call.
+     */
+    void (*exchange)(struct worker *worker, struct batch fresh, struct batch done);
+};
+
+struct workload {
+    const char *name;
+    const struct engine *const *engines;  /* ends with NULL */
+    /* A whole batch is one round of work, so each request is charged its share of the time. */
+    bool shares_latency;
+    /* Optional. Runs once, before there are threads. */
+    void (*prepare)(void);
+    void (*start)(struct worker *worker);
+    /* Timed. Fills in the next request; false ends this worker's pass over the data. */
+    bool (*next)(struct worker *worker, struct request *request);
+    /* Readies a worker for another pass, while all are idle and the clock stands still. */
+    void (*rewind)(struct worker *worker);
+    /* Ends the run with the reason why a request failed. */
+    void (*explain)(const struct request *request, int error);
+};
+
+extern const struct workload block_workload, ipc_workload, files_workload;
+
+/* A system call's return value as a request's result. */
+#define RESULT_OF(call) ({ int64_t returned_ = (call); returned_ < 0 ? -errno : returned_; })

@@ -1,0 +1,39 @@
+/* What to measure. The agent checks a job's meaning, and passes it as name=value arguments. */
+#pragma once
+
+#include <stdint.h>
+
+struct job {
+    const char *workload;
+    const char *engine;
+    uint64_t ramp_ns, runtime_ns, seed;
+    uint64_t threads;        /* each runs the timing loop */
+    uint64_t depth;          /* requests in flight in each thread */
+    uint64_t submit_batch, complete_batch;
+    uint64_t cpus;           /* 0 is all */
+    uint64_t request_bytes;  /* a block, a message or a whole file */
+    uint64_t evict;          /* read everything once, then empty the page cache and go round again */
+
+    /* io_uring */
+    uint64_t sqpoll, iopoll, hybrid, fixedbufs, fixedfiles, regring;
+    uint64_t coop_taskrun, single_issuer, defer_taskrun, multishot, linked;
+
+    /* block: a path for each file, or one path that is cut into regions; files: the tree's root */
+    const char **paths;
+    unsigned path_count;
+    uint64_t files;          /* block: for each thread; files: in the tree */
+
+    /* block */
+    uint64_t file_bytes, shared_files, random, buffered, read_percent, fsync_every, linked_fsync;
+
+    /* ipc */
+    uint64_t descriptors, sockets, untimed_write;
+
+    /* files */
+    uint64_t hash, statx, pool_threads;
+};
+
+/* Constant once parsed. */
+extern struct job job;
+
+void job_parse(int argc, char **argv);

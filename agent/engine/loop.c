@@ -1,0 +1,230 @@
+/*
+ * The measured window opens when the ramp is over. Requests are issued for the job's run time, and the
+ * window closes when the last of them has finished, so every request that it counts is a whole one.
+ */
+#include "loop.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "results.h"
+
+#define NEVER UINT64_MAX
+
+static const struct workload *workload;
+static const struct engine *engine;
+static struct worker **workers;
+static struct results results;
+static pthread_barrier_t barrier;
+static _Atomic uint64_t window_start_ns = NEVER;
+static bool finished;
+
+/* A worker's place in the run. */
+struct progress {
+    struct tally *tallies;
+    bool measuring, out_of_time;
+    uint64_t next_event_ns;
+    uint64_t second;
+    uint64_t in_timeline[DIRECTION_COUNT];
+};
+
+/* Waits for every worker, and lets one of them do `action` while the others stand still. */
+static void meet(void (*action)(void))
+{
+    if (pthread_barrier_wait(&barrier) == PTHREAD_BARRIER_SERIAL_THREAD)
+        action();
+    pthread_barrier_wait(&barrier);
+}
+
+static void begin(void)
+{
+    if (!job.ramp_ns) {
+        /* Without a ramp the agent can sample the host before the first request. It answers, or closes. */
+        char answer;
+        results_mark("begin");
+        if (read(STDIN_FILENO, &answer, 1) < 0)
+            fail("The engine lost its agent: run the job again.");
+        usage_add(&results.usage, -1);
+        window_start_ns = 0;
+    }
+    clock_set(0);
+}
+
+static void finish_or_rewind(void)
+{
+    uint64_t now = clock_ns();
+    bool measuring = window_start_ns != NEVER;
+    if (measuring)
+        usage_add(&results.usage, 1);
+    if (measuring && now >= window_start_ns + job.runtime_ns) {
+        results.elapsed_ns = now - window_start_ns;
+        finished = true;
+        results_mark("end");
+        return;
+    }
+    for (unsigned i = 0; i < job.threads; i++)
+        workload->rewind(workers[i]);
+    if (measuring)
+        usage_add(&results.usage, -1);
+    clock_set(now);
+}
+
+/* The first worker to see the end of the ramp opens the window for all. True for that worker. */
+static bool open_window(uint64_t now)
+{
+    uint64_t unopened = NEVER;
+    if (!atomic_compare_exchange_strong(&window_start_ns, &unopened, now))
+        return false;
+    usage_add(&results.usage, -1);
+    results_mark("begin");
+    return true;
+}
+
+static void close_second(struct progress *progress)
+{
+    for (int direction = 0; direction < DIRECTION_COUNT; direction++) {
+        uint64_t operations = progress->tallies[direction].operations;
+        results.timeline[progress->second][direction] += operations - progress->in_timeline[direction];
+        progress->in_timeline[direction] = operations;
+    }
+    progress->second++;
+}
+
+/* Handles the end of the ramp, of a second or of the run. Returns whether what just finished counts. */
+static __attribute__((noinline)) bool pass_time(struct worker *worker, struct progress *progress, uint64_t now)
+{
+    bool counts = true;
+    if (!progress->measuring) {
+        counts = !open_window(now);
+        progress->measuring = true;
+        worker->syscalls = 0;
+    }
+    uint64_t start = window_start_ns, end = start + job.runtime_ns;
+    while (progress->second < timeline_seconds() && now >= start + (progress->second + 1) * NS_PER_S)
+        close_second(progress);
+    progress->out_of_time = now >= end;
+    progress->next_event_ns = now >= end ? NEVER : smaller(start + (progress->second + 1) * NS_PER_S, end);
+    return counts;
+}
+
+static inline void record(struct tally *tallies, const struct request *request, uint64_t now, unsigned shared_by)
+{
+    struct tally *tally = &tallies[request->direction];
+    uint64_t latency = now > request->started_ns ? now - request->started_ns : 0;
+    if (shared_by > 1)
+        latency /= shared_by;
+    tally->operations++;
+    tally->bytes += request->result;
+    tally->short_operations += request->result != request->length;
+    tally->total_ns += latency;
+    if (latency > tally->max_ns)
+        tally->max_ns = latency;
+    tally->histogram[histogram_bucket(latency)]++;
+}
+
+/* Keeps the queue full until the time or the pass is over, then empties it. */
+static void run_pass(struct worker *worker, struct progress *progress, struct request **idle, struct request **done)
+{
+    const unsigned depth = job.depth, submit_batch = job.submit_batch, complete_batch = job.complete_batch;
+    const unsigned shared_by = workload->shares_latency ? submit_batch : 1;
+    bool issuing = true;
+
+    while (issuing || worker->in_flight) {
+        /* idle[] is a stack that starts at in_flight, so the buffer used last is used next. */
+        struct batch fresh = {idle + worker->in_flight, 0};
+        unsigned room = issuing ? smaller(submit_batch, depth - worker->in_flight) : 0;
+        while (fresh.count < room && (issuing = workload->next(worker, fresh.requests[fresh.count])))
+            fresh.count++;
+        worker->in_flight += fresh.count;
+        if (unlikely(!worker->in_flight))
+            break;
+
+        uint64_t now = clock_ns();
+        for (unsigned i = 0; i < fresh.count; i++)
+            fresh.requests[i]->started_ns = now;
+        bool must_wait = worker->in_flight == depth || !issuing;
+        unsigned count = must_wait ? smaller(complete_batch, worker->in_flight) : 0;
+        engine->exchange(worker, fresh, (struct batch){done, count});
+        if (!count)
+            continue;
+
+        now = clock_ns();
+        bool counts = progress->measuring;
+        if (unlikely(now >= progress->next_event_ns)) {
+            counts = pass_time(worker, progress, now);
+            issuing &= !progress->out_of_time;
+        }
+        for (unsigned i = 0; i < count; i++) {
+            struct request *request = done[i];
+            if (unlikely(request->result < 0))
+                workload->explain(request, -request->result);
+            if (counts)
+                record(progress->tallies, request, now, shared_by);
+            idle[--worker->in_flight] = request;
+        }
+    }
+}
+
+static void *run_worker(void *argument)
+{
+    struct worker *worker = argument;
+    struct request **idle = allocate(job.depth, sizeof(*idle));
+    struct request **done = allocate(job.depth, sizeof(*done));
+    worker->requests = allocate(job.depth, sizeof(*worker->requests));
+    for (unsigned slot = 0; slot < job.depth; slot++) {
+        worker->requests[slot].slot = slot;
+        idle[slot] = &worker->requests[slot];
+    }
+    workload->start(worker);
+    if (engine->start)
+        engine->start(worker);
+    worker->syscalls = 0;
+
+    struct progress progress = {
+        .tallies = results.tallies[worker->index],
+        .measuring = !job.ramp_ns,
+        .next_event_ns = job.ramp_ns,
+    };
+    meet(begin);
+    while (!finished) {
+        run_pass(worker, &progress, idle, done);
+        meet(finish_or_rewind);
+    }
+    if (progress.second < timeline_seconds())
+        close_second(&progress);
+    if (progress.measuring)
+        results.syscalls += worker->syscalls;
+    free(idle);
+    free(done);
+    return NULL;
+}
+
+void loop_measure(const struct workload *chosen_workload, const struct engine *chosen_engine)
+{
+    workload = chosen_workload;
+    engine = chosen_engine;
+    results.timeline = allocate(timeline_seconds() + 1, sizeof(*results.timeline));
+    /* Left untouched, since most of a histogram's pages are never used. */
+    results.tallies = calloc(job.threads, sizeof(*results.tallies));
+    if (!results.tallies)
+        fail("There is no memory for the histograms: use fewer threads.");
+    workers = allocate(job.threads, sizeof(*workers));
+    pthread_t *threads = allocate(job.threads, sizeof(*threads));
+    pthread_barrier_init(&barrier, NULL, job.threads);
+    for (unsigned i = 0; i < job.threads; i++) {
+        workers[i] = allocate(1, sizeof(**workers));
+        workers[i]->index = i;
+    }
+
+    /* The first worker is this thread: the kernel looks up descriptors faster for a process with only one. */
+    for (unsigned i = 1; i < job.threads; i++)
+        threads[i] = start_thread(run_worker, workers[i]);
+    run_worker(workers[0]);
+    for (unsigned i = 1; i < job.threads; i++)
+        pthread_join(threads[i], NULL);
+    free(threads);
+    results_print(&results, engine);
+}

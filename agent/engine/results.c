@@ -1,0 +1,81 @@
+#include "results.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static const char *const direction_names[DIRECTION_COUNT] = {"read", "write", "sync"};
+
+static struct {
+    const char *name, *value;
+} notes[4];
+static unsigned note_count;
+
+void results_mark(const char *word)
+{
+    puts(word);
+    fflush(stdout);
+}
+
+void results_note(const char *name, const char *value)
+{
+    if (note_count < COUNT_OF(notes)) {
+        notes[note_count].name = name;
+        notes[note_count++].value = value;
+    }
+}
+
+static void merge(struct tally *sum, const struct tally *part)
+{
+    if (!part->operations)
+        return;
+    sum->operations += part->operations;
+    sum->bytes += part->bytes;
+    sum->short_operations += part->short_operations;
+    sum->total_ns += part->total_ns;
+    if (part->max_ns > sum->max_ns)
+        sum->max_ns = part->max_ns;
+    for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
+        sum->histogram[bucket] += part->histogram[bucket];
+}
+
+static void print_direction(const struct results *results, enum direction direction)
+{
+    struct tally sum = {0};
+    for (unsigned worker = 0; worker < job.threads; worker++)
+        merge(&sum, &results->tallies[worker][direction]);
+    printf("\"%s\":{\"operations\":%" PRIu64 ",\"bytes\":%" PRIu64 ",\"short_operations\":%" PRIu64
+           ",\"total_ns\":%" PRIu64 ",\"max_ns\":%" PRIu64 ",\"histogram\":[",
+           direction_names[direction], sum.operations, sum.bytes, sum.short_operations, sum.total_ns, sum.max_ns);
+    const char *comma = "";
+    for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++) {
+        if (sum.histogram[bucket]) {
+            printf("%s[%" PRIu64 ",%" PRIu64 "]", comma, histogram_value(bucket), sum.histogram[bucket]);
+            comma = ",";
+        }
+    }
+    printf("],\"timeline\":[");
+    for (uint64_t second = 0; second < timeline_seconds(); second++)
+        printf("%s%" PRIu64, second ? "," : "", (uint64_t)results->timeline[second][direction]);
+    printf("]}");
+}
+
+void results_print(const struct results *results, const struct engine *engine)
+{
+    const struct usage *usage = &results->usage;
+    printf("{\"status\":\"ok\",\"elapsed_ns\":%" PRIu64 ",\"cpu_ns\":%" PRId64 ",\"context_switches\":%" PRId64,
+           results->elapsed_ns, usage->cpu_ns, usage->context_switches);
+    if (usage_counts_cycles() && usage->cycles > 0)
+        printf(",\"cycles\":%" PRId64, usage->cycles);
+    if (!engine->hides_syscalls)
+        printf(",\"syscalls\":%" PRIu64, (uint64_t)results->syscalls);
+    printf(",\"notes\":{");
+    for (unsigned i = 0; i < note_count; i++)
+        printf("%s\"%s\":\"%s\"", i ? "," : "", notes[i].name, notes[i].value);
+    printf("},\"directions\":{");
+    for (int direction = 0; direction < DIRECTION_COUNT; direction++) {
+        printf("%s", direction ? "," : "");
+        print_direction(results, direction);
+    }
+    puts("}}");
+    fflush(stdout);
+}

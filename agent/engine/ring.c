@@ -1,0 +1,155 @@
+#include "ring.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "usage.h"
+
+#ifndef IORING_SETUP_HYBRID_IOPOLL
+#define IORING_SETUP_HYBRID_IOPOLL (1U << 17)
+#endif
+
+/* The versions are advice for the user. Distributions backport, so support is found by trying. */
+static const struct setup_flag {
+    const uint64_t *wanted;
+    unsigned bits;
+    const char *name, *since;
+} setup_flags[] = {
+    {&job.sqpoll, IORING_SETUP_SQPOLL, "sqpoll", "5.1"},
+    {&job.iopoll, IORING_SETUP_IOPOLL, "iopoll", "5.1"},
+    {&job.hybrid, IORING_SETUP_IOPOLL | IORING_SETUP_HYBRID_IOPOLL, "hybrid", "6.13"},
+    {&job.coop_taskrun, IORING_SETUP_COOP_TASKRUN, "coop_taskrun", "5.19"},
+    {&job.single_issuer, IORING_SETUP_SINGLE_ISSUER, "single_issuer", "6.0"},
+    {&job.defer_taskrun, IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN, "defer_taskrun", "6.1"},
+};
+
+static int error_of_setup(unsigned flags)
+{
+    struct io_uring trial;
+    int result = io_uring_queue_init(1, &trial, flags);
+    if (result == 0)
+        io_uring_queue_exit(&trial);
+    return -result;
+}
+
+static _Noreturn void explain_blocked(int error)
+{
+    int disabled = 0;
+    FILE *sysctl = fopen("/proc/sys/kernel/io_uring_disabled", "re");
+    if (sysctl && fscanf(sysctl, "%d", &disabled) == 1 && disabled)
+        unsupported("io_uring is disabled (kernel.io_uring_disabled is %d): "
+                    "run `sysctl kernel.io_uring_disabled=0` as root, or use another engine.", disabled);
+    unsupported("io_uring is %s: run the agent outside the container or sandbox, allow the io_uring system calls "
+                "in its seccomp profile, or use another engine.",
+                error == ENOSYS ? "missing from this kernel or hidden by seccomp"
+                                : "blocked by seccomp or a security module");
+}
+
+static _Noreturn void explain_memlock(const char *what)
+{
+    unsupported("The locked-memory limit is too low for %s: raise it (`ulimit -l`, or LimitMEMLOCK= in the "
+                "agent's unit), or lower the depth.", what);
+}
+
+static _Noreturn void explain_setup(int error)
+{
+    int plain = error_of_setup(0);
+    if (plain == EPERM || plain == EACCES || plain == ENOSYS)
+        explain_blocked(plain);
+    if (error == ENOMEM)
+        explain_memlock("the ring");
+    if (error == EPERM && job.sqpoll)
+        unsupported("This kernel allows sqpoll only with privileges: run the agent as root, or leave out sqpoll.");
+    for (const struct setup_flag *flag = setup_flags; flag < setup_flags + COUNT_OF(setup_flags); flag++)
+        if (*flag->wanted && error_of_setup(flag->bits) == EINVAL)
+            unsupported("This kernel's io_uring lacks %s, which came with Linux %s: leave the flag out.",
+                        flag->name, flag->since);
+    fail("The ring could not be set up (%s): try a lower depth or fewer flags.", strerror(error));
+}
+
+static int nth_cpu_from_last(const cpu_set_t *cpus, unsigned n)
+{
+    n %= CPU_COUNT(cpus);
+    int cpu = CPU_SETSIZE - 1;
+    while (!CPU_ISSET(cpu, cpus) || n--)
+        cpu--;
+    return cpu;
+}
+
+void ring_open(struct ring *ring, struct worker *worker, unsigned entries)
+{
+    struct io_uring_params parameters = {0};
+    for (size_t i = 0; i < COUNT_OF(setup_flags); i++)
+        if (*setup_flags[i].wanted)
+            parameters.flags |= setup_flags[i].bits;
+
+    cpu_set_t cpus;
+    bool knows_cpus = sched_getaffinity(0, sizeof(cpus), &cpus) == 0;
+    /* The kernel's threads do not inherit our CPUs. */
+    if (job.cpus && job.sqpoll) {
+        parameters.flags |= IORING_SETUP_SQ_AFF;
+        parameters.sq_thread_cpu = nth_cpu_from_last(&cpus, worker->index);
+    }
+    int result = io_uring_queue_init_params(entries, &ring->uring, &parameters);
+    if (result < 0)
+        explain_setup(-result);
+    /* Kernels before 5.14 refuse, and place their workers as they like. */
+    if (job.cpus)
+        io_uring_register_iowq_aff(&ring->uring, sizeof(cpus), &cpus);
+
+    if (!(parameters.features & IORING_FEAT_NATIVE_WORKERS))
+        usage_include_kernel_threads();
+    if (job.regring) {
+        if (io_uring_register_ring_fd(&ring->uring) < 0)
+            unsupported("This kernel's io_uring lacks regring, which came with Linux 5.18: leave the flag out.");
+        ring->enter_flags = IORING_ENTER_REGISTERED_RING;
+    }
+    ring->worker = worker;
+    /* On one CPU, spinning would only keep the SQPOLL thread from running. */
+    ring->spins = job.sqpoll && !(knows_cpus && CPU_COUNT(&cpus) == 1);
+}
+
+bool ring_supports(struct ring *ring, int opcode)
+{
+    struct io_uring_probe *probe = io_uring_get_probe_ring(&ring->uring);
+    if (!probe)
+        return false;
+    bool supported = io_uring_opcode_supported(probe, opcode);
+    io_uring_free_probe(probe);
+    return supported;
+}
+
+void ring_require(struct ring *ring, int opcode, const char *name, const char *since)
+{
+    if (!ring_supports(ring, opcode))
+        unsupported("This kernel's io_uring lacks %s, which came with Linux %s: use another engine.", name, since);
+}
+
+void ring_register_files(struct ring *ring, const int *fds, unsigned count)
+{
+    int result = io_uring_register_files(&ring->uring, fds, count);
+    if (result < 0)
+        unsupported("The kernel would not register %u files (%s): use fewer, or raise `ulimit -n`.",
+                    count, strerror(-result));
+}
+
+void ring_register_buffers(struct ring *ring, const struct iovec *buffers, unsigned count)
+{
+    int result = io_uring_register_buffers(&ring->uring, buffers, count);
+    if (result == -ENOMEM)
+        explain_memlock("fixedbufs");
+    if (result < 0)
+        unsupported("The kernel would not register the buffers (%s): leave out fixedbufs.", strerror(-result));
+}
+
+void ring_enter_failed(int error)
+{
+    /* What was not submitted stays in the ring, and goes with the next call. */
+    if (error == EINTR || error == EAGAIN || error == EBUSY)
+        return;
+    if (error == EPERM || error == ENOSYS)
+        explain_blocked(error);
+    fail("io_uring_enter failed (%s): look in the kernel log.", strerror(error));
+}

@@ -1,0 +1,95 @@
+/*
+ * An io_uring with the job's flags, shared by all three workloads. liburing sets it up and prepares entries;
+ * entering the kernel is done here, so that every system call is counted and none is made needlessly.
+ */
+#pragma once
+
+#include <liburing.h>
+
+#include "engine.h"
+
+struct ring {
+    struct io_uring uring;
+    struct worker *worker;
+    unsigned enter_flags;
+    unsigned owed;  /* completions certain to come; engines add to it as they prepare entries */
+    bool spins;     /* waits for the SQPOLL thread without entering the kernel */
+};
+
+void ring_open(struct ring *ring, struct worker *worker, unsigned entries);
+bool ring_supports(struct ring *ring, int opcode);
+/* Ends the run as unsupported unless the kernel has the operation. */
+void ring_require(struct ring *ring, int opcode, const char *name, const char *since);
+void ring_register_files(struct ring *ring, const int *fds, unsigned count);
+void ring_register_buffers(struct ring *ring, const struct iovec *buffers, unsigned count);
+void ring_enter_failed(int error);
+
+static inline void ring_enter(struct ring *ring, unsigned submit, unsigned wait, unsigned flags)
+{
+    ring->worker->syscalls++;
+    int result = io_uring_enter(ring->uring.enter_ring_fd, submit, wait, flags | ring->enter_flags, NULL);
+    if (unlikely(result < 0))
+        ring_enter_failed(-result);
+}
+
+/* Hands over the prepared entries and may wait for `wait` completions. Callers check how many came. */
+static inline void ring_submit(struct ring *ring, unsigned wait)
+{
+    struct io_uring_sq *sq = &ring->uring.sq;
+    bool has_new = sq->sqe_head != sq->sqe_tail;
+    if (has_new) {
+        sq->sqe_head = sq->sqe_tail;
+        io_uring_smp_store_release(sq->ktail, sq->sqe_tail);
+    }
+    if (!job.sqpoll) {
+        unsigned submit = sq->sqe_tail - *sq->khead;
+        if (submit || wait)
+            ring_enter(ring, submit, wait, wait || job.iopoll ? IORING_ENTER_GETEVENTS : 0);
+        return;
+    }
+    if (has_new) {
+        /* The new tail must be visible before we look whether the thread has gone to sleep. */
+        io_uring_smp_mb();
+        if (unlikely(IO_URING_READ_ONCE(*sq->kflags) & IORING_SQ_NEED_WAKEUP))
+            ring_enter(ring, 0, 0, IORING_ENTER_SQ_WAKEUP);
+    }
+    if (wait && !ring->spins)
+        ring_enter(ring, 0, wait, IORING_ENTER_GETEVENTS);
+}
+
+static inline struct io_uring_sqe *ring_entry(struct ring *ring)
+{
+    struct io_uring_sqe *sqe;
+    /* The SQPOLL thread can post a completion before it releases the entry. */
+    while (unlikely(!(sqe = io_uring_get_sqe(&ring->uring))))
+        ring_submit(ring, 0);
+    return sqe;
+}
+
+/* Takes one completion, and returns the request that it finishes, if any. */
+typedef struct request *ring_handler(struct ring *ring, const struct io_uring_cqe *cqe);
+
+/* Submits what is prepared, and handles completions until `done` is full. */
+static inline __attribute__((always_inline)) void ring_exchange(struct ring *ring, struct batch done,
+                                                                ring_handler *handle)
+{
+    struct io_uring_cq *cq = &ring->uring.cq;
+    /* Whoever waits for everything can wait for all its completions at once. */
+    const bool wants_all = done.count == ring->worker->in_flight;
+    unsigned finished = 0;
+    do {
+        unsigned head = *cq->khead;
+        unsigned wanted = wants_all ? ring->owed : done.count - finished;
+        ring_submit(ring, io_uring_cq_ready(&ring->uring) < wanted ? wanted : 0);
+        unsigned tail = io_uring_smp_load_acquire(cq->ktail);
+        if (head == tail)
+            continue;
+        for (; head != tail && finished < done.count; head++) {
+            ring->owed--;
+            struct request *request = handle(ring, &cq->cqes[head & cq->ring_mask]);
+            if (request)
+                done.requests[finished++] = request;
+        }
+        io_uring_smp_store_release(cq->khead, head);
+    } while (finished < done.count);
+}
