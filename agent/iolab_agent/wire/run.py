@@ -33,6 +33,7 @@ class Run(Environment, Case):
     group: Name | None = Field(default=None, description="Set where a case runs several groups at once.")
     status: RunStatus = "ok"
     reason: Text | None = None
+    invalidated: Text | None = Field(default=None, description="Why someone declared this run invalid.")
     started_at: AwareDatetime | None = None
     runtime_s: Amount | None = None
     iops: Amount | None = None

@@ -1,0 +1,15 @@
+"""`iolab-agent run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def run(config: Annotated[Path, typer.Option(help="The agent's configuration file.")]) -> None:
+    """Take jobs from the server until stopped."""
+    # Imported here, so that the other commands start without Celery.
+    from iolab_agent.service.config import load_config
+    from iolab_agent.service.worker import run_agent
+
+    run_agent(load_config(config))

@@ -1,0 +1,123 @@
+"""One job at a time: claim, measure, spool, upload. A second thread keeps the server informed."""
+
+import logging
+import threading
+import time
+from dataclasses import dataclass, field
+
+from iolab_agent.errors import IolabError
+from iolab_agent.measure.workspace import Interrupted
+from iolab_agent.service.config import AgentConfig
+from iolab_agent.service.executor import Executor
+from iolab_agent.service.job_log import job_log
+from iolab_agent.service.report import build_report
+from iolab_agent.service.server import RefusedError, Server
+from iolab_agent.service.spool import Spool
+from iolab_agent.wire.protocol import Held, Lease, Outcome
+
+log = logging.getLogger(__name__)
+
+# Often enough that a cancelled job stops within seconds, and rarely enough to stay under 0.1% of a CPU.
+HEARTBEAT_SECONDS = 4
+_REPORT_SECONDS = 300
+_TIDY_AFTER_IDLE_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class _InHand:
+    held: Held
+    stop: threading.Event = field(default_factory=threading.Event)
+
+
+class Agent:
+    def __init__(self, config: AgentConfig) -> None:
+        self._config = config
+        self._server = Server(config)
+        self._spool = Spool(config.state_dir / "spool")
+        self._executor = Executor(config)
+        # Held for a whole job, so that no housekeeping disturbs a measurement.
+        self._working = threading.Lock()
+        self._in_hand: _InHand | None = None
+        self._closing = threading.Event()
+        self._report_due = self._tidy_due = 0.0
+        self._last_trouble = ""
+
+    def start(self) -> None:
+        threading.Thread(target=self._keep_in_touch, name="heartbeat", daemon=True).start()
+
+    def interrupt(self) -> None:
+        """Abandon the job in hand and take no other. Safe in a signal handler."""
+        self._closing.set()
+        if in_hand := self._in_hand:
+            in_hand.stop.set()
+
+    def close(self) -> None:
+        self.interrupt()
+        with self._working:
+            self._executor.tidy()
+
+    def run_job(self, job_id: int) -> None:
+        """Does nothing if the job cannot be claimed now: the server sends it again while it is due."""
+        with self._working:
+            if self._closing.is_set():
+                return
+            try:
+                # A claim tells the server that nothing earlier is still to come from this agent.
+                self._catch_up()
+                self._work_on(self._server.claim(job_id))
+            except RefusedError as refusal:
+                log.debug("Job %d: %s", job_id, refusal)
+            except IolabError as error:
+                self._note_trouble(error)
+            self._tidy_due = time.monotonic() + _TIDY_AFTER_IDLE_SECONDS
+
+    def _work_on(self, lease: Lease) -> None:
+        in_hand = self._in_hand = _InHand(Held(job_id=lease.job_id, token=lease.token))
+        if self._closing.is_set():
+            in_hand.stop.set()
+        try:
+            with job_log() as logged:
+                log.info("Job %d: %s on %s.", lease.job_id, lease.spec.case.describe(), lease.target)
+                runs = self._executor.execute(lease, in_hand.stop)
+                for run in runs:
+                    log.info("Job %d: %s. %s", lease.job_id, run.status, run.reason or "")
+                self._spool.add(Outcome(job_id=lease.job_id, token=lease.token, runs=runs, log=logged()))
+        except Interrupted:
+            log.info("Job %d was stopped.", lease.job_id)
+            self._server.release(in_hand.held)
+        finally:
+            self._in_hand = None
+        self._spool.flush(self._server.upload)
+
+    def _catch_up(self) -> None:
+        self._spool.flush(self._server.upload)
+        if time.monotonic() >= self._report_due:
+            self._server.report(build_report(self._config))
+            self._report_due = time.monotonic() + _REPORT_SECONDS
+
+    def _keep_in_touch(self) -> None:
+        while not self._closing.is_set():
+            try:
+                self._keep_house()
+                in_hand = self._in_hand
+                if self._server.heartbeat(in_hand.held if in_hand else None).stop and in_hand:
+                    in_hand.stop.set()
+                self._last_trouble = ""
+            except Exception as error:  # Whatever happened, the next beat must still come.
+                self._note_trouble(error)
+            # Until the first report is in, the server may just be starting too.
+            self._closing.wait(HEARTBEAT_SECONDS if self._report_due else 0.5)
+
+    def _keep_house(self) -> None:
+        if self._working.acquire(blocking=False):
+            try:
+                if time.monotonic() >= self._tidy_due:
+                    self._executor.tidy()
+                self._catch_up()
+            finally:
+                self._working.release()
+
+    def _note_trouble(self, error: Exception) -> None:
+        if str(error) != self._last_trouble:
+            self._last_trouble = str(error)
+            log.warning("%s (trying again until it works)", error)

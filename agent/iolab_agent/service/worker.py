@@ -1,0 +1,68 @@
+"""The Celery worker that hands job ids to the agent."""
+
+import fcntl
+import logging
+import os
+from pathlib import Path
+
+from celery import Celery, signals
+
+from iolab_agent.errors import InputError
+from iolab_agent.service.agent import Agent
+from iolab_agent.service.config import AgentConfig
+from iolab_agent.service.job_log import LOG_FORMAT
+from iolab_agent.wire.protocol import JOB_QUEUE, JOB_TASK
+
+
+def _lock_state_dir(state_dir: Path) -> None:
+    """Held until the process ends, since a second agent would measure beside the first."""
+    try:
+        state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        fcntl.flock(os.open(state_dir / "lock", os.O_RDWR | os.O_CREAT, 0o600), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise InputError(f"Another agent is using {state_dir}: stop it first.") from None
+    except OSError as error:
+        raise InputError(
+            f"{state_dir} cannot be written ({error.strerror}): choose another state_dir."
+        ) from None
+
+
+def _celery_app(config: AgentConfig) -> Celery:
+    app = Celery("iolab-agent", broker=config.broker_url, set_as_current=False)
+    app.conf.update(
+        task_default_queue=JOB_QUEUE,
+        task_ignore_result=True,
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        broker_channel_error_retry=True,
+        # With ack emulation a long job is delivered twice, and one that ends while Redis is down stalls the
+        # worker. Without it a message can be lost, which the server's reconciler mends.
+        broker_transport_options={"global_keyprefix": config.broker_prefix, "ack_emulation": False},
+    )
+    return app
+
+
+def run_agent(config: AgentConfig) -> None:
+    """Work until SIGTERM or SIGINT."""
+    _lock_state_dir(config.state_dir)
+    logging.basicConfig(level=logging.WARNING, format=LOG_FORMAT)
+    logging.getLogger("iolab_agent").setLevel(logging.INFO)
+    agent = Agent(config)
+    app = _celery_app(config)
+
+    @app.task(name=JOB_TASK, shared=False)
+    def run_job(job_id: int) -> None:
+        agent.run_job(job_id)
+
+    # Having any receiver keeps Celery from replacing the logging set up above.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
+    signals.worker_shutting_down.connect(lambda **_: agent.interrupt(), weak=False)
+    agent.start()
+    try:
+        # The solo pool has no thread or timer of its own, so it is silent during a measurement.
+        flags = ["--pool=solo", "--without-gossip", "--without-mingle", "--without-heartbeat"]
+        app.start(["--quiet", "worker", *flags])
+    finally:
+        agent.close()

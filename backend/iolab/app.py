@@ -1,0 +1,48 @@
+"""The web application: the API under /api/v1, and the UI."""
+
+from fastapi import FastAPI
+from fastapi.middleware.gzip import GZipMiddleware
+
+import iolab.auth.router
+import iolab.hosts.router
+import iolab.jobs.router
+import iolab.models
+import iolab.runs.router
+import iolab.sweeps.router
+from iolab.http import health, ui
+from iolab.http.errors import install_error_handlers
+from iolab.http.guards import RequestGuard
+from iolab.schemas import Problem
+from iolab_agent import __version__
+
+API = "/api/v1"
+
+FEATURES = (
+    iolab.auth.router.router,
+    iolab.hosts.router.router,
+    iolab.jobs.router.router,
+    iolab.runs.router.router,
+    iolab.sweeps.router.router,
+)
+
+
+def create_app() -> FastAPI:
+    app = FastAPI(
+        title="iolab",
+        version=__version__,
+        openapi_url=f"{API}/openapi.json",
+        # The stock documentation pages load their scripts from another host.
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    install_error_handlers(app)
+    app.add_middleware(GZipMiddleware, compresslevel=4)
+    app.add_middleware(RequestGuard)
+    problem = {"model": Problem, "description": "Refused or unavailable; `detail` says why."}
+    for feature in FEATURES:
+        app.include_router(feature, prefix=API, responses={"4XX": problem, 503: problem})
+    app.include_router(health.router)
+    app.include_router(iolab.auth.router.pages)
+    app.include_router(ui.router)  # Last: it takes every other path.
+    return app

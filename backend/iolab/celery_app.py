@@ -1,0 +1,45 @@
+"""The server's Celery application. Tasks take ids, and are safe to repeat or to lose."""
+
+from typing import Any
+
+from celery import Celery
+
+from iolab.settings import get_settings
+
+# A request must not hang on a Redis that is down.
+BROKER_TIMEOUTS: dict[str, Any] = {"socket_connect_timeout": 2, "socket_timeout": 5}
+
+TASK_MODULES = [
+    "iolab.models",
+    "iolab.jobs.tasks",
+]
+
+# Task name and seconds between runs.
+PERIODIC_TASKS = {
+    "iolab.reconcile_jobs": 2,
+}
+
+celery_app = Celery("iolab", include=TASK_MODULES)
+
+
+def _configuration() -> dict[str, Any]:
+    return {
+        "broker_url": get_settings().redis_url,
+        "broker_connection_max_retries": None,
+        "broker_connection_retry_on_startup": True,
+        "broker_channel_error_retry": True,
+        "broker_transport_options": {"global_keyprefix": "iolab-server:", "ack_emulation": False},
+        "task_default_queue": "server",
+        "task_ignore_result": True,
+        "worker_enable_remote_control": False,
+        "worker_prefetch_multiplier": 1,
+        # The schedule is fixed, so nothing needs remembering between starts.
+        "beat_scheduler": "celery.beat:Scheduler",
+        "beat_schedule": {
+            task: {"task": task, "schedule": seconds, "options": {"expires": 5 * seconds}}
+            for task, seconds in PERIODIC_TASKS.items()
+        },
+    }
+
+
+celery_app.add_defaults(_configuration)

@@ -1,0 +1,62 @@
+"""The filter flags, the same on every command that selects runs."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any
+
+import typer
+
+from iolab.runs.filters import CellFilter
+from iolab_agent.errors import InputError
+
+_FLAGS = {
+    "host": "Host names.",
+    "target": "Target names.",
+    "kernel": "Kernel releases, exact or as a version prefix (6.1 never matches 6.12).",
+    "engine": "Engines, such as libaio,io_uring+sqpoll.",
+    "rw": "Patterns, such as randread.",
+    "block_size": "Block sizes, such as 4k.",
+    "iodepth": "Queue depths.",
+    "iommu": "off, passthrough, translated or unknown.",
+    "poll_queues": "Numbers of poll queues, or unknown.",
+    "sweep": "Sweep ids.",
+}
+
+
+def split_commas(values: Iterable[str] | None, flag: str) -> list[str]:
+    """The items of a flag that takes a comma-separated list and may be repeated."""
+    items = [item.strip() for value in values or () for item in value.split(",") if item.strip()]
+    if values and not items:
+        # An unset shell variable must not widen a selection to everything.
+        raise InputError(f"--{flag.replace('_', '-')} is empty: give it a value, or leave it out.")
+    return items
+
+
+def with_filters(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the filter flags in place of its parameter `filters: CellFilter`."""
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        flags = {name: split_commas(arguments.pop(name), name) for name in _FLAGS}
+        command(filters=CellFilter.model_validate(flags), **arguments)
+
+    own = inspect.signature(command).parameters.values()
+    flags = (
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[list[str] | None, typer.Option(metavar="A,B", help=text)],
+        )
+        for name, text in _FLAGS.items()
+    )
+    parameters = [*(parameter for parameter in own if parameter.name != "filters"), *flags]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def as_params(filters: CellFilter) -> dict[str, Any]:
+    """A filter as query parameters or as a JSON body."""
+    return filters.model_dump(mode="json", exclude_defaults=True)

@@ -1,0 +1,38 @@
+"""Tables and words for a person at a terminal."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Prints users' text as it is: brackets are not markup, and a pipe gets whole lines."""
+    terminal = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not terminal.is_terminal:
+        terminal.width = 10_000
+    return terminal
+
+
+def _printable(value: object) -> str:
+    text = "" if value is None else str(value)
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A header that ends in `>` gives a right-aligned column."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for header in headers:
+        table.add_column(
+            header.removesuffix(">"), justify="right" if header.endswith(">") else "left", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*map(_printable, row))
+    console().print(table)
+
+
+def in_words(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,26 @@
+"""Why a service refuses. One handler in `http/errors.py` gives each its status code.
+
+Plain bad input is `iolab_agent.errors.InputError`.
+"""
+
+from iolab_agent.errors import InputError
+
+
+class NotFoundError(InputError):
+    pass
+
+
+class ConflictError(InputError):
+    pass
+
+
+class NotSignedInError(InputError):
+    pass
+
+
+class ForbiddenError(InputError):
+    pass
+
+
+class TooLargeError(InputError):
+    pass

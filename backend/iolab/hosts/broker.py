@@ -1,0 +1,53 @@
+"""Each host's corner of Redis: a user of its own, who can reach one queue and nothing else."""
+
+from collections.abc import Iterable
+from urllib.parse import urlsplit
+
+import redis
+
+from iolab.celery_app import BROKER_TIMEOUTS, celery_app
+from iolab.hosts.models import Agent
+from iolab.settings import get_settings
+from iolab_agent.wire.protocol import JOB_QUEUE, JOB_TASK
+
+_USER_PREFIX = "iolab-host-"
+# All that a solo worker without ack emulation sends.
+_COMMANDS = ("+ping", "+brpop", "+llen", "+sadd", "+multi", "+exec")
+
+
+def _user(host_id: int) -> str:
+    return f"{_USER_PREFIX}{host_id}"
+
+
+def key_prefix(host_id: int) -> str:
+    return f"{_user(host_id)}:"
+
+
+def broker_url(host_id: int, password: str) -> str:
+    server = urlsplit(get_settings().redis_url)
+    address = server.netloc.rpartition("@")[2]
+    return server._replace(netloc=f"{_user(host_id)}:{password}@{address}").geturl()
+
+
+def sync_users(agents: Iterable[Agent]) -> None:
+    """Make Redis's users those of these agents. Redis forgets them whenever it restarts."""
+    wanted = {_user(agent.host_id): agent for agent in agents}
+    with redis.Redis.from_url(get_settings().redis_url, decode_responses=True, **BROKER_TIMEOUTS) as client:
+        present = {rule.split()[1]: rule for rule in client.acl_list()}
+        for user in present.keys() - wanted.keys():
+            if user.startswith(_USER_PREFIX):
+                client.acl_deluser(user)
+        for user, agent in wanted.items():
+            password = f"#{agent.broker_password_hash}"
+            if password not in present.get(user, ""):
+                client.acl_deluser(user)  # Also ends connections made with an earlier password.
+                keys = f"~{key_prefix(agent.host_id)}*"
+                client.execute_command("ACL SETUSER", user, "on", password, keys, "resetchannels", *_COMMANDS)
+
+
+def send_job(host_id: int, job_id: int) -> None:
+    options = {"global_keyprefix": key_prefix(host_id), "max_retries": 0, **BROKER_TIMEOUTS}
+    with celery_app.connection_for_write(transport_options=options) as connection:
+        celery_app.send_task(
+            JOB_TASK, [job_id], queue=JOB_QUEUE, connection=connection, ignore_result=True, retry=False
+        )

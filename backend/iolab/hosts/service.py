@@ -1,0 +1,101 @@
+"""Hosts, their agents' credentials, and what the agents report."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session, joinedload
+
+from iolab.auth.secrets import hash_secret, new_secret
+from iolab.db import after_commit, database_now
+from iolab.errors import NotFoundError
+from iolab.hosts import broker
+from iolab.hosts.models import Agent, Host
+from iolab.hosts.schemas import HostOut, HostState
+from iolab.jobs.models import Job
+from iolab.runs.models import Cell
+from iolab.runs.tags import ensure_hosts, record_boot
+from iolab_agent.wire.protocol import HostReport
+
+OFFLINE_AFTER = timedelta(seconds=30)
+
+
+@dataclass(frozen=True)
+class Credentials:
+    host_id: int
+    token: str
+    broker_url: str
+    broker_prefix: str
+
+
+def enrol(db: Session, name: str) -> Credentials:
+    """Give a host new credentials, which end any that it had."""
+    host_id = ensure_hosts(db, [name])[name]
+    token, password = new_secret(), new_secret()
+    db.merge(
+        Agent(host_id=host_id, token_hash=hash_secret(token), broker_password_hash=hash_secret(password))
+    )
+    agents = db.scalars(sa.select(Agent)).all()
+    after_commit(db, lambda: broker.sync_users(agents))
+    return Credentials(host_id, token, broker.broker_url(host_id, password), broker.key_prefix(host_id))
+
+
+def find_agent(db: Session, token: str) -> int | None:
+    """The id of the host whose agent has this token."""
+    return db.scalar(sa.select(Agent.host_id).where(Agent.token_hash == hash_secret(token)))
+
+
+def lock_agent(db: Session, host_id: int) -> Agent:
+    """Every change to a host's jobs takes this lock first."""
+    return db.get_one(Agent, host_id, with_for_update={"key_share": True}, populate_existing=True)
+
+
+def save_report(db: Session, agent: Agent, report: HostReport) -> None:
+    inspection = report.inspection
+    record_boot(db, agent.host_id, inspection.boot_id, inspection, inspection.kernel_config)
+    agent.report = report.model_dump(mode="json", exclude={"inspection": {"kernel_config"}})
+
+
+def last_report(agent: Agent | None) -> HostReport | None:
+    return HostReport.model_validate(agent.report) if agent and agent.report else None
+
+
+def get_host(db: Session, name: str) -> Host:
+    host = db.scalar(sa.select(Host).where(Host.name == name))
+    if host is None:
+        with_agents = ", ".join(db.scalars(sa.select(Host.name).join(Agent).order_by(Host.name).limit(20)))
+        raise NotFoundError(f"There is no host {name!r}; hosts with an agent: {with_agents or 'none'}.")
+    return host
+
+
+def list_hosts(db: Session) -> list[HostOut]:
+    """Hosts that have an agent or runs."""
+    has_runs = sa.exists().where(Cell.host_id == Host.id, Cell.runs > 0)
+    hosts = (
+        sa.select(Host).where(Host.agent.has() | has_runs).options(joinedload(Host.agent)).order_by(Host.name)
+    )
+    open_jobs = sa.select(Job.host_id, Job.state, sa.func.count()).where(Job.state.in_(("queued", "running")))
+    counts = {(host, state): n for host, state, n in db.execute(open_jobs.group_by(Job.host_id, Job.state))}
+    online_since = database_now(db) - OFFLINE_AFTER
+
+    def state_of(host: Host) -> HostState:
+        if host.agent is None:
+            return "no_agent"
+        if host.agent.seen_at is None or host.agent.seen_at < online_since:
+            return "offline"
+        return "busy" if (host.id, "running") in counts else "online"
+
+    def describe(host: Host) -> HostOut:
+        report = last_report(host.agent)
+        return HostOut(
+            name=host.name,
+            state=state_of(host),
+            synthetic=host.synthetic,
+            seen_at=host.agent.seen_at if host.agent else None,
+            agent_version=report.agent_version if report else None,
+            environment=report.inspection if report else None,
+            targets=report.targets if report else [],
+            queued_jobs=counts.get((host.id, "queued"), 0),
+        )
+
+    return [describe(host) for host in db.scalars(hosts)]

@@ -1,0 +1,15 @@
+import sqlalchemy as sa
+
+from iolab.celery_app import celery_app
+from iolab.db import new_session
+from iolab.hosts import broker
+from iolab.hosts.models import Agent
+from iolab.jobs import dispatch
+
+
+@celery_app.task(name="iolab.reconcile_jobs")
+def reconcile_jobs() -> None:
+    """Rebuild from PostgreSQL whatever Redis should hold."""
+    with new_session() as db:
+        broker.sync_users(db.scalars(sa.select(Agent)))
+        dispatch.reconcile(db)

@@ -1,0 +1,42 @@
+"""Brings the database's schema up to date. Alembic is the only way that the schema is made."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from iolab.db import get_engine
+from iolab_agent.errors import IolabError
+
+_MIGRATION_LOCK = 0x696F6C61
+
+
+def alembic_config() -> Config:
+    package = Path(__file__).parent
+    installed = package / "migrations"
+    config = Config()
+    location = installed if installed.is_dir() else package.parents[1] / "migrations"
+    config.set_main_option("script_location", str(location).replace("%", "%%"))
+    return config
+
+
+def migrate() -> None:
+    """Safe to call from several processes at once: one migrates, in one transaction, and the others wait."""
+    config = alembic_config()
+    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+    try:
+        with get_engine().begin() as connection:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            current = MigrationContext.configure(connection).get_current_revision()
+            if current is not None and current not in known:
+                raise IolabError(
+                    f"The database (schema {current}) is from a newer iolab and is left alone: upgrade iolab."
+                )
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+    except sa.exc.OperationalError as error:
+        cause = str(error.orig).splitlines()[0]
+        raise IolabError(f"PostgreSQL cannot be used ({cause}): check IOLAB_DATABASE_URL.") from None

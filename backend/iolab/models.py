@@ -1,0 +1,10 @@
+"""Imports every table, so that relationships resolve and Alembic sees the whole schema."""
+
+import iolab.auth.models
+import iolab.hosts.models
+import iolab.jobs.models
+import iolab.runs.models
+import iolab.sweeps.models  # noqa: F401
+from iolab.db import Base
+
+metadata = Base.metadata

@@ -1,0 +1,87 @@
+"""Stores runs, however many, exactly once each."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import cast
+from uuid import uuid4
+
+import psycopg
+import sqlalchemy as sa
+from pydantic_core import to_json
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from iolab.db import one_of
+from iolab.runs.models import MetricRow, RunRow
+from iolab.runs.summaries import refresh_cells
+from iolab.runs.tags import ensure_cells
+from iolab_agent.wire.metrics import FIXED_METRICS, KNOWN_METRICS
+from iolab_agent.wire.run import Run
+
+_BATCH = 10_000
+PLAIN_FIELDS = ("numjobs", "status", "reason", "invalidated", "started_at", "runtime_s", *FIXED_METRICS)
+JSON_FIELDS = ("metrics", "checks", "histogram", "timeline")
+_COLUMNS = ("id", "cell_id", "job_id", "import_file_id", "failed_check", *PLAIN_FIELDS, *JSON_FIELDS)
+
+
+@dataclass(frozen=True)
+class Origin:
+    job_id: int | None = None
+    sweep_id: int | None = None
+    import_file_id: int | None = None
+
+
+def store_runs(db: Session, runs: Iterable[Run], origin: Origin) -> int:
+    """Store the runs whose ids are new, bring their summaries up to date, and say how many those were."""
+    touched: set[int] = set()
+    stored = 0
+    remaining = iter(runs)
+    while batch := list(islice(remaining, _BATCH)):
+        cells = insert_runs(db, batch, origin)
+        touched.update(cells)
+        stored += len(cells)
+    refresh_cells(db, touched)
+    return stored
+
+
+def insert_runs(db: Session, runs: Sequence[Run], origin: Origin) -> list[int]:
+    """Store one batch and return each new run's cell, which the caller must refresh before it commits."""
+    new = {run.id or uuid4(): run for run in runs}
+    for known in db.scalars(sa.select(RunRow.id).where(one_of(RunRow.id, new))):
+        del new[known]
+    if not new:
+        return []
+    cells = ensure_cells(db, list(new.values()), origin.sweep_id)
+    _record_metrics(db, new.values())
+    connection = cast(psycopg.Connection, db.connection().connection.driver_connection)
+    try:
+        with connection.cursor().copy(f"COPY runs ({', '.join(_COLUMNS)}) FROM STDIN") as copy:
+            for (run_id, run), cell_id in zip(new.items(), cells, strict=True):
+                copy.write_row((run_id, cell_id, origin.job_id, origin.import_file_id, *_values(run)))
+    except psycopg.OperationalError as error:
+        # COPY goes past SQLAlchemy, whose error is the one that becomes a 503.
+        raise sa.exc.OperationalError("COPY runs", None, error) from error
+    return cells
+
+
+def _values(run: Run) -> list[object]:
+    failed_check = next((check.message for check in run.checks if check.status == "failed"), None)
+    documents = (getattr(run, name) for name in JSON_FIELDS)
+    return [
+        failed_check,
+        *(getattr(run, name) for name in PLAIN_FIELDS),
+        *(to_json(document).decode() if document else None for document in documents),
+    ]
+
+
+def _record_metrics(db: Session, runs: Iterable[Run]) -> None:
+    custom = {
+        name: metric for run in runs for name, metric in run.metrics.items() if name not in KNOWN_METRICS
+    }
+    if custom:
+        rows = [
+            {"name": name, "unit": custom[name].unit, "better": custom[name].better}
+            for name in sorted(custom)
+        ]
+        db.execute(insert(MetricRow).on_conflict_do_nothing(), rows)

@@ -1,0 +1,127 @@
+"""Reads cells and runs."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.orm import InstrumentedAttribute, Session
+
+from iolab.analysis.kernels import match_kernels
+from iolab.db import Json, one_of
+from iolab.hosts.models import Boot, Host, Target
+from iolab.runs.filters import CellFilter, RunFilter
+from iolab.runs.ingest import JSON_FIELDS, PLAIN_FIELDS
+from iolab.runs.models import CaseRow, Cell, EnvironmentRow, MetricRow, RunRow
+from iolab.runs.schemas import StoredRun
+from iolab_agent.wire.case import Case
+from iolab_agent.wire.environment import Environment
+from iolab_agent.wire.metrics import KNOWN_METRICS, MetricKind
+
+Condition = sa.ColumnElement[bool]
+
+FILTER_COLUMNS: dict[str, InstrumentedAttribute[Any]] = {
+    "host": Host.name,
+    "target": Target.name,
+    "engine": CaseRow.engine,
+    "rw": CaseRow.rw,
+    "block_size": CaseRow.block_size,
+    "iodepth": CaseRow.iodepth,
+    "iommu": EnvironmentRow.iommu,
+    "sweep": Cell.sweep_id,
+    "workload": CaseRow.workload,
+    "case_id": CaseRow.key,
+    "direction": Cell.direction,
+    "tool": EnvironmentRow.tool,
+    "cell": Cell.id,
+}
+
+
+def _tagged_cells(*columns: Any) -> sa.Select[*tuple[Any, ...]]:
+    return (
+        sa.select(*columns)
+        .select_from(Cell)
+        .join(Host, Host.id == Cell.host_id)
+        .join(Target, Target.id == Cell.target_id)
+        .join(EnvironmentRow, EnvironmentRow.id == Cell.environment_id)
+        .join(CaseRow, CaseRow.id == Cell.case_id)
+    )
+
+
+def select_cells(db: Session, filters: CellFilter, *columns: Any) -> sa.Select[*tuple[Any, ...]]:
+    """Select `columns` of the matching cells, joined to their host, target, environment and case."""
+    conditions: list[Condition] = [Cell.runs > 0]
+    for name, column in FILTER_COLUMNS.items():
+        if values := getattr(filters, name):
+            conditions.append(one_of(column, values))
+    if filters.poll_queues:
+        known = one_of(EnvironmentRow.poll_queues, (n for n in filters.poll_queues if n != "unknown"))
+        unknown = EnvironmentRow.poll_queues.is_(None) if "unknown" in filters.poll_queues else sa.false()
+        conditions.append(known | unknown)
+    if filters.kernel:
+        present = db.scalars(_tagged_cells(EnvironmentRow.kernel).where(*conditions).distinct())
+        releases = [release for release in present if release]
+        matches = (match for wanted in filters.kernel for match in match_kernels(wanted, releases))
+        conditions.append(one_of(EnvironmentRow.kernel, matches))
+    return _tagged_cells(*columns).where(*conditions)
+
+
+def run_conditions(db: Session, filters: CellFilter) -> list[Condition]:
+    """Conditions on `RunRow` that select the matching runs."""
+    conditions: list[Condition] = []
+    if any(getattr(filters, name) for name in CellFilter.model_fields):
+        conditions.append(RunRow.cell_id.in_(select_cells(db, filters, Cell.id)))
+    if isinstance(filters, RunFilter):
+        conditions += [one_of(RunRow.id, filters.run)] if filters.run else []
+        conditions += [one_of(RunRow.status, filters.status)] if filters.status else []
+    return conditions
+
+
+def count_runs(db: Session, conditions: Iterable[Condition]) -> int:
+    return db.execute(sa.select(sa.func.count()).select_from(RunRow).where(*conditions)).scalar_one()
+
+
+def cell_tags(db: Session, cell_ids: Iterable[int]) -> dict[int, Json]:
+    """For each cell, the fields that all of its runs share, under their names in `StoredRun`."""
+    query = _tagged_cells(
+        Cell.id,
+        Host.name.label("host"),
+        Host.synthetic,
+        Target.name.label("target"),
+        Boot.boot_id,
+        Cell.sweep_id,
+        Cell.direction,
+        Cell.group,
+        *(getattr(CaseRow, name) for name in Case.model_fields),
+        *(getattr(EnvironmentRow, name) for name in Environment.model_fields),
+    ).join(Boot, Boot.id == Cell.boot_id)
+    rows = (dict(row) for row in db.execute(query.where(one_of(Cell.id, cell_ids))).mappings())
+    return {row.pop("id"): row for row in rows}
+
+
+def iter_runs(
+    db: Session,
+    conditions: Iterable[Condition],
+    *,
+    with_samples: bool = True,
+    newest_first: bool = False,
+    offset: int = 0,
+    limit: int | None = None,
+) -> Iterator[StoredRun]:
+    """Stream runs in order of arrival. Without samples, `histogram` and `timeline` are null."""
+    documents = JSON_FIELDS if with_samples else ("metrics", "checks")
+    names = ("id", "job_id", "import_file_id", *PLAIN_FIELDS, *documents)
+    query = sa.select(RunRow.cell_id, *(getattr(RunRow, name) for name in names)).where(*conditions)
+    query = query.order_by(RunRow.position.desc() if newest_first else RunRow.position)
+    for rows in db.execute(query.offset(offset).limit(limit).execution_options(yield_per=1000)).partitions():
+        tags = cell_tags(db, {row[0] for row in rows})
+        for cell_id, *values in rows:
+            fields = tags[cell_id] | dict(zip(names, values, strict=True))
+            fields |= {"metrics": fields["metrics"] or {}, "checks": fields["checks"] or []}
+            yield StoredRun.model_validate(fields)
+
+
+def metric_kinds(db: Session) -> dict[str, MetricKind]:
+    """Every metric that a run may have: the built-in ones, then those that runs brought."""
+    rows = db.execute(sa.select(MetricRow.name, MetricRow.unit, MetricRow.better).order_by(MetricRow.name))
+    kinds: dict[str, Any] = {name: MetricKind._make((name, unit, better)) for name, unit, better in rows}
+    return KNOWN_METRICS | kinds

@@ -1,0 +1,63 @@
+"""Presets are data files: whole experiments that one command schedules."""
+
+from functools import cache
+from pathlib import Path
+
+import yaml
+
+from iolab.sweeps.schemas import PresetOut
+from iolab.sweeps.spec import Experiment, SweepSpec
+from iolab_agent.errors import InputError
+
+_FOLDER = Path(__file__).parent / "preset_files"
+_MIB = 1024**2
+_SHORTEST_RUN_S = 0.2
+_SMALLEST_SIZE = 64 * _MIB
+
+
+class Preset(Experiment):
+    description: str
+    quick_scale: float
+
+
+@cache
+def load_presets() -> dict[str, Preset]:
+    paths = sorted(_FOLDER.glob("*.yaml"))
+    return {
+        path.stem: Preset.model_validate(yaml.safe_load(path.read_text(encoding="utf-8"))) for path in paths
+    }
+
+
+def list_presets() -> list[PresetOut]:
+    return [
+        PresetOut.model_validate(dict(preset) | {"name": name}) for name, preset in load_presets().items()
+    ]
+
+
+def resolve(spec: SweepSpec) -> tuple[Experiment, list[str]]:
+    """The experiment that a sweep asks for, scaled, and notes on how it departs from its preset."""
+    given = {name: getattr(spec, name) for name in spec.model_fields_set & Experiment.model_fields.keys()}
+    if spec.preset is None:
+        return _scaled(Experiment(**given), spec.scale), []
+    presets = load_presets()
+    if spec.preset not in presets:
+        raise InputError(f"There is no preset {spec.preset!r}: choose one of {', '.join(presets)}.")
+    overrides = {name: value for name, value in given.items() if value not in (None, [])}
+    return _scaled(presets[spec.preset], spec.scale).model_copy(update=overrides), []
+
+
+def _scaled(experiment: Experiment, scale: float) -> Experiment:
+    if scale == 1:
+        return experiment
+
+    def size(full: int | None) -> int | None:
+        return full and max(min(full, _SMALLEST_SIZE), round(full * scale / _MIB) * _MIB)
+
+    scaled = {
+        "runtime_s": max(min(experiment.runtime_s, _SHORTEST_RUN_S), experiment.runtime_s * scale),
+        "ramp_s": experiment.ramp_s * scale,
+        "repeats": max(1, round(experiment.repeats * scale)),
+        "size": size(experiment.size),
+        "cases": [matrix.model_copy(update={"size": size(matrix.size)}) for matrix in experiment.cases],
+    }
+    return experiment.model_copy(update=scaled)

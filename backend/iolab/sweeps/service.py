@@ -1,0 +1,123 @@
+import secrets
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from iolab.db import one_of
+from iolab.errors import NotFoundError
+from iolab.hosts.models import Agent, Host
+from iolab.hosts.service import lock_agent
+from iolab.jobs.dispatch import dispatch
+from iolab.jobs.models import Job
+from iolab.sweeps.models import Sweep
+from iolab.sweeps.planner import plan_sweep
+from iolab.sweeps.schemas import JobOut, JobState, SweepOut, SweepState
+from iolab.sweeps.spec import SweepSpec
+from iolab_agent.wire.case import Case
+
+_OPEN = ("queued", "running")
+
+
+def submit(db: Session, spec: SweepSpec, author: str) -> Sweep:
+    if spec.seed is None:
+        spec.seed = secrets.randbits(31)  # Recorded, so that the sweep can be repeated exactly.
+    plan = plan_sweep(db, spec)
+    sweep = Sweep(
+        title=plan.title,
+        preset=spec.preset,
+        spec=spec.model_dump(mode="json", exclude_unset=True),
+        plan=plan.summary().model_dump(),
+        priority=spec.priority,
+        author=author,
+    )
+    db.add(sweep)
+    db.flush()
+    rows = [
+        {"sweep_id": sweep.id, "host_id": job.host_id, "target": job.target, "spec": job.spec.model_dump()}
+        for job in plan.jobs
+    ]
+    db.execute(sa.insert(Job), rows)
+    for agent in _lock_agents(db, sweep):
+        dispatch(db, agent)
+    return sweep
+
+
+def cancel(db: Session, sweep: Sweep) -> None:
+    """Queued jobs end at once, and a running one at its agent's next heartbeat. Finished runs stay."""
+    _lock_agents(db, sweep)
+    if db.scalar(sa.select(sa.exists().where(Job.sweep_id == sweep.id, Job.state.in_(_OPEN)))):
+        sweep.control = "cancelled"
+        db.execute(
+            sa.update(Job).where(Job.sweep_id == sweep.id, Job.state == "queued").values(state="cancelled")
+        )
+
+
+def _lock_agents(db: Session, sweep: Sweep) -> list[Agent]:
+    host_ids = sa.select(Job.host_id).where(Job.sweep_id == sweep.id).distinct().order_by(Job.host_id)
+    return [lock_agent(db, host_id) for host_id in db.scalars(host_ids).all()]
+
+
+def get_sweep(db: Session, sweep_id: int) -> Sweep:
+    sweep = db.get(Sweep, sweep_id)
+    if sweep is None:
+        raise NotFoundError(f"There is no sweep {sweep_id}.")
+    return sweep
+
+
+def latest_sweeps(db: Session, offset: int, limit: int) -> Sequence[Sweep]:
+    return db.scalars(sa.select(Sweep).order_by(Sweep.id.desc()).offset(offset).limit(limit)).all()
+
+
+def _state(sweep: Sweep, progress: Counter[str]) -> SweepState:
+    if sweep.control == "cancelled":
+        return "cancelled"
+    if not progress["queued"] and not progress["running"]:
+        return "done"
+    return "queued" if progress["queued"] == progress.total() else "running"
+
+
+def describe(db: Session, sweeps: Sequence[Sweep]) -> list[SweepOut]:
+    planned = Job.spec["runtime_s"].as_float() + Job.spec["ramp_s"].as_float()
+    groups = (Job.sweep_id, Job.host_id, Job.state)
+    query = sa.select(*groups, sa.func.count(), sa.func.sum(planned).filter(Job.state.in_(_OPEN)))
+    progress: dict[int, Counter[str]] = defaultdict(Counter)
+    left: dict[int, dict[int, float]] = defaultdict(lambda: defaultdict(float))
+    rows = db.execute(query.where(one_of(Job.sweep_id, (sweep.id for sweep in sweeps))).group_by(*groups))
+    for sweep_id, host_id, state, count, seconds in rows:
+        progress[sweep_id][state] += count
+        left[sweep_id][host_id] += seconds or 0
+    return [
+        SweepOut.model_validate(
+            {
+                **{name: getattr(sweep, name) for name in SweepOut.model_fields if hasattr(Sweep, name)},
+                "state": _state(sweep, progress[sweep.id]),
+                "jobs": progress[sweep.id].total(),
+                "progress": progress[sweep.id],
+                "seconds_left": max(left[sweep.id].values(), default=0),
+                "hosts": sweep.spec["hosts"],
+            }
+        )
+        for sweep in sweeps
+    ]
+
+
+def list_jobs(db: Session, sweep: Sweep, states: Sequence[JobState], offset: int, limit: int) -> list[JobOut]:
+    query = sa.select(Job, Host.name).join(Host, Host.id == Job.host_id).where(Job.sweep_id == sweep.id)
+    if states:
+        query = query.where(Job.state.in_(states))
+    return [
+        JobOut.model_validate(
+            {name: getattr(job, name) for name in JobOut.model_fields if hasattr(Job, name)}
+            | {"host": host, "label": Case.model_validate(job.spec["case"]).describe()}
+        )
+        for job, host in db.execute(query.order_by(Job.id).offset(offset).limit(limit))
+    ]
+
+
+def job_log(db: Session, job_id: int) -> str:
+    job = db.get(Job, job_id)
+    if job is None:
+        raise NotFoundError(f"There is no job {job_id}.")
+    return job.log or ""

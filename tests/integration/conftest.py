@@ -1,0 +1,136 @@
+"""A migrated database that is empty for each test, the API in this process, and the API on a port."""
+
+import os
+import socket
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+import redis
+import sqlalchemy as sa
+import uvicorn
+from fastapi.testclient import TestClient
+
+from iolab.app import create_app
+from iolab.auth import service as auth
+from iolab.db import get_engine, new_session
+from iolab.migrate import migrate
+from iolab.models import metadata
+from iolab.settings import get_settings
+from tests.support.waiting import wait_until
+
+
+@pytest.fixture(scope="session")
+def _listener():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        yield listener
+
+
+@pytest.fixture(scope="session")
+def server_env(postgres_url, redis_url, _listener):
+    """The IOLAB_* variables of the server under test, for processes that a test starts."""
+    variables = {
+        "IOLAB_DATABASE_URL": postgres_url,
+        "IOLAB_REDIS_URL": redis_url,
+        "IOLAB_PUBLIC_URL": f"http://127.0.0.1:{_listener.getsockname()[1]}",
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in variables.items():
+            patch.setenv(name, value)
+        get_settings.cache_clear()
+        get_engine.cache_clear()
+        migrate()
+    # The cached settings outlive the variables, which must not reach an `iolab up` of another test.
+    yield variables
+    get_engine().dispose()
+
+
+def empty_server():
+    with get_engine().begin() as connection:
+        connection.execute(sa.text("SET LOCAL lock_timeout = '20s'"))
+        connection.execute(sa.text(f"TRUNCATE {', '.join(metadata.tables)} RESTART IDENTITY"))
+    with redis.Redis.from_url(get_settings().redis_url) as client:
+        client.flushall()
+
+
+@pytest.fixture
+def db(server_env):
+    """A session on an empty database. Commit before the API should see a change."""
+    empty_server()
+    with new_session() as session:
+        yield session
+
+
+@pytest.fixture
+def admin_token(db):
+    token = auth.issue_token(db, auth.ensure_admin(db), "api")
+    db.commit()
+    return token
+
+
+@pytest.fixture(scope="session")
+def app(server_env):
+    return create_app()
+
+
+@pytest.fixture
+def anonymous(app, db):
+    """A client with no credentials. Paths are relative to /api/v1."""
+    with TestClient(app, base_url=f"{get_settings().public_url}/api/v1") as client:
+        yield client
+
+
+@pytest.fixture
+def api(app, admin_token):
+    """A client with an admin's token. Paths are relative to /api/v1."""
+    headers = {"Authorization": f"Bearer {admin_token}"}
+    with TestClient(app, base_url=f"{get_settings().public_url}/api/v1", headers=headers) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def live_url(app, _listener):
+    """The same application on a real port."""
+    server = uvicorn.Server(
+        uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1)
+    )
+    thread = threading.Thread(target=server.run, args=([_listener.dup()],), daemon=True)
+    thread.start()
+    wait_until(lambda: server.started)
+    yield get_settings().public_url
+    server.should_exit = True
+    thread.join()
+
+
+@pytest.fixture
+def iolab(live_url, admin_token):
+    """Runs the real `iolab` command against the server, and returns the finished process."""
+
+    def run(*arguments, **options):
+        environment = os.environ | {"IOLAB_URL": live_url, "IOLAB_TOKEN": admin_token}
+        command = [Path(sys.executable).with_name("iolab"), *map(str, arguments)]
+        return subprocess.run(command, env=environment, capture_output=True, text=True, **options)
+
+    return run
+
+
+@pytest.fixture
+def spawn(server_env, db, tmp_path):
+    """Starts `iolab ...` or `iolab-agent ...` with the server's settings, and ends it after the test."""
+    processes = []
+
+    def start(program, *arguments, **variables):
+        with (tmp_path / f"{program}.log").open("ab") as log:
+            command = [Path(sys.executable).with_name(program), *map(str, arguments)]
+            environment = os.environ | server_env | variables
+            processes.append(subprocess.Popen(command, env=environment, stdout=log, stderr=log))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
+    for log in tmp_path.glob("iolab*.log"):
+        print(f"--- {log.name}\n{log.read_text()}")

@@ -1,0 +1,127 @@
+import random
+from concurrent.futures import ThreadPoolExecutor
+from statistics import median
+from uuid import uuid4
+
+import pytest
+import sqlalchemy as sa
+
+from iolab.db import new_session
+from iolab.hosts.models import Boot
+from iolab.runs.models import Cell, Summary
+from iolab_agent.wire.metrics import known_metrics
+from tests.support.runs import make_run, store
+
+FAILED_CHECK = [{"name": "polling", "status": "failed", "message": "Interrupts did the work."}]
+
+
+def iops_summaries(db):
+    query = sa.select(Summary.sound_values, Summary.suspect_values, Summary.median)
+    return [tuple(row) for row in db.execute(query.where(Summary.metric == "iops").order_by(Summary.cell_id))]
+
+
+def listed(api, **params):
+    return api.get("/runs", params=params).raise_for_status().json()["runs"]
+
+
+def test_a_run_comes_back_as_it_was_stored(db, api):
+    run = make_run(
+        id=uuid4(),
+        host="lab\t'1\" \\ <b>",
+        target="nvme",
+        kernel="6.10",
+        iommu="translated",
+        poll_queues=0,
+        options={"buffered": None},
+        settings={"scheduler": "none"},
+        facts={"compiler": "gcc 12"},
+        started_at="2026-01-02T03:04:05Z",
+        metrics=known_metrics(mean_ns=1234.5),
+        checks=FAILED_CHECK,
+        histogram=[[1000, 3], [2000, 1]],
+        timeline=[5, 6],
+    )
+    store(db, run)
+    assert api.get(f"/runs/{run.id}").json()["run"].items() >= run.model_dump(mode="json").items()
+
+
+def test_a_run_stored_twice_counts_once(db):
+    run = make_run(id=uuid4())
+    assert (store(db, run, run), store(db, run)) == (1, 0)
+    assert iops_summaries(db) == [([100_000], [], 100_000)]
+
+
+def test_a_summary_keeps_false_and_missing_numbers_out_of_the_median(db):
+    store(db, make_run(iops=10), make_run(iops=99, checks=FAILED_CHECK), make_run(iops=5, status="failed"))
+    store(db, make_run(iops=20), make_run(iops=None, status="unsupported", reason="Cannot poll."))
+    assert iops_summaries(db) == [([10, 20], [99], 15)]
+    counts = sa.select(Cell.runs, Cell.sound, Cell.suspect, Cell.failed, Cell.unsupported, Cell.reason)
+    assert db.execute(counts).one() == (5, 2, 1, 1, 1, "Cannot poll.")
+
+
+def test_writers_at_once_all_reach_the_summary(db):
+    values = random.Random(7).sample(range(1, 10_000), 40)
+
+    def write(iops):
+        with new_session() as own:
+            store(own, make_run(iops=iops))
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(write, values))
+    [(sound, _, middle)] = iops_summaries(db)
+    assert (sorted(sound), middle) == (sorted(values), median(values))
+
+
+def test_runs_without_a_boot_id_share_a_boot_only_under_equal_settings(db):
+    store(db, make_run(iodepth=1), make_run(iodepth=2), make_run(iommu="off"), make_run(boot_id="b"))
+    assert db.scalar(sa.select(sa.func.count(Boot.id))) == 3
+
+
+def test_filters_match_kernels_as_versions_and_engines_by_any_spelling(db, api):
+    store(db, *(make_run(kernel=kernel) for kernel in ("6.1.0-59-amd64", "6.12.3", "6.10")))
+    store(db, make_run(engine="io_uring+sqpoll+iopoll", poll_queues=2))
+    assert [run["kernel"] for run in listed(api, kernel="6.1")] == ["6.1.0-59-amd64"]
+    assert len(listed(api, engine="uring+iopoll+sqpoll", block_size="4k")) == 1
+    assert len(listed(api, poll_queues="unknown")) == 3
+    assert listed(api, kernel="5") == []
+
+
+@pytest.mark.parametrize("name", ["iodepth", "block_size", "iommu", "misspelt"])
+def test_a_bad_filter_is_named(api, name):
+    answer = api.get("/runs", params={name: "deep"})
+    assert (answer.status_code, answer.json()["detail"].split(":")[0]) == (422, name)
+
+
+def test_invalidating_can_be_undone(db, api):
+    outlier = make_run(id=uuid4(), iops=1)
+    store(db, make_run(iops=10), outlier)
+    body = {"kind": "invalidate", "runs": {"run": [str(outlier.id)]}, "reason": "Backup was running"}
+    revision = api.post("/revisions", json=body).json()
+    assert iops_summaries(db) == [([10], [], 10)]
+    assert [run["invalidated"] for run in listed(api)] == ["Backup was running", None]
+    api.post(f"/revisions/{revision['id']}/undo").raise_for_status()
+    assert iops_summaries(db) == [([10, 1], [], 5.5)]
+
+
+def test_retagging_moves_runs_and_is_undone_newest_first(db, api):
+    store(db, make_run(kernel="6.1", iops=1), make_run(kernel="6.2", iops=3))
+
+    def retag(kernel, **tags):
+        body = {"kind": "retag", "runs": {"kernel": [kernel]}, "tags": tags}
+        return api.post("/revisions", json=body).raise_for_status().json()["id"]
+
+    merged = retag("6.1", iommu="off"), retag("6.2", iommu="off", host="lab2")
+    again = retag("6.1", host="lab2")
+    assert {(run["host"], run["iommu"]) for run in listed(api)} == {("lab2", "off")}
+    assert [host["name"] for host in api.get("/hosts").json()] == ["lab2"]
+    assert api.post(f"/revisions/{merged[0]}/undo").status_code == 409
+    for revision in (again, *merged):
+        api.post(f"/revisions/{revision}/undo").raise_for_status()
+    assert {(run["host"], run["iommu"]) for run in listed(api)} == {("lab1", "unknown")}
+    assert sorted(iops_summaries(db)) == [([1], [], 1), ([3], [], 3)]
+
+
+def test_an_empty_filter_revises_nothing(db, api):
+    store(db, make_run())
+    assert api.post("/revisions", json={"kind": "invalidate", "runs": {}, "reason": "x"}).status_code == 422
+    assert listed(api)[0]["invalidated"] is None

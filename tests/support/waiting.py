@@ -1,0 +1,10 @@
+import time
+
+
+def wait_until(condition, seconds=60):
+    """The first true value of `condition()`. The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still waiting after {seconds} s"
+        time.sleep(0.05)
+    return value
