@@ -9,6 +9,7 @@ from iolab_agent.host.tree import Tree
 # CPU time is counted in ticks of 10 ms.
 _SHORTEST_WINDOW_S = 0.2
 _NO_CPU_TIMES = "CPU time could not be counted: measure for 0.2 s or more, with /proc mounted."
+LIFT_LIMIT = "lift the limit, or run outside the container or systemd unit that sets it"
 
 
 def host_verdicts(window: Window, own_cpu_s: float | None) -> dict[str, Verdict | None]:
@@ -63,9 +64,7 @@ def memory_pressure(window: Window) -> Verdict:
 def governor(tree: Tree) -> Verdict:
     in_use = governors(tree)
     if not in_use:
-        return unchecked(
-            "This kernel does not control CPU frequency: fix it in the firmware or the hypervisor."
-        )
+        return unchecked("This kernel does not control CPU frequency: set a constant one in the firmware.")
     if in_use == ["performance"]:
         return passed("Every CPU uses the performance governor.")
     return warned(
@@ -76,13 +75,12 @@ def governor(tree: Tree) -> Verdict:
 
 def cgroup_limits(window: Window) -> Verdict:
     cgroups, storage = window.cgroups, window.storage
-    advice = "lift the limit, or run outside the container or systemd unit that sets it"
     if not cgroups.directories:
         return unchecked("Control groups cannot be seen: mount /sys/fs/cgroup to have this checked.")
     if storage and (limits := cgroups.io_limits([*storage.layers, *storage.queues])):
-        return warned(f"A control group limits I/O to {', '.join(limits[:8])}: {advice}.")
+        return warned(f"A control group limits I/O to {', '.join(limits[:8])}: {LIFT_LIMIT}.")
     if throttles := window.grown.get("cgroup_throttles"):
-        return warned(f"A control group's CPU quota ran out {throttles:,.0f} times: {advice}.")
+        return warned(f"A control group's CPU quota ran out {throttles:,.0f} times: {LIFT_LIMIT}.")
     return passed("No control group limited I/O or held back the CPU.")
 
 

@@ -39,7 +39,7 @@ class Cgroups:
         """The tightest quota, in CPUs."""
         quotas = []
         for group in self.directories:
-            v1 = f"{self._tree.text(group / 'cpu.cfs_quota_us')} {self._tree.text(group / 'cpu.cfs_period_us')}"
+            v1 = " ".join(self._tree.text(group / f"cpu.cfs_{name}_us") or "" for name in ("quota", "period"))
             quota, _, period = (self._tree.text(group / "cpu.max") or v1).partition(" ")
             if quota.isdecimal() and period.isdecimal() and int(period):
                 quotas.append(int(quota) / int(period))

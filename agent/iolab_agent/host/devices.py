@@ -6,7 +6,6 @@ from pathlib import PurePosixPath
 
 from iolab_agent.host.tree import Tree
 
-_CLASS = PurePosixPath("/sys/class/block")
 # Functions behind Intel VMD have a longer domain and do their DMA as the VMD function above them.
 _PCI_FUNCTION = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 _KINDS = {"nvme": "nvme", "vd": "virtio", "sd": "scsi", "xvd": "xen", "nullb": "null_blk"}
@@ -137,7 +136,7 @@ def device_named(tree: Tree, name: str) -> Device | None:
     if name in ("", ".", ".."):
         return None
     partitions = (f"/sys/block/{disk}/{name}" for disk in tree.names("/sys/block") if name.startswith(disk))
-    for path in (_CLASS / name, f"/sys/block/{name}", *partitions):
+    for path in (f"/sys/class/block/{name}", f"/sys/block/{name}", *partitions):
         if tree.exists(path):
             return Device(tree, tree.resolve(path))
     return None

@@ -53,6 +53,6 @@ def why_drive_cannot_poll(drive: Device) -> str | None:
     if drive.tree.number(port.controller / "queue_count") == 2:
         return f"{drive.name} has a single I/O queue, which must keep its interrupt: use a drive with more."
     return (
-        f"{drive.name} has no poll queues although nvme.poll_queues is {requested}: the driver applies it only "
-        "as it loads, so put it on the kernel command line and reboot."
+        f"{drive.name} has no poll queues although nvme.poll_queues is {requested}: the driver applies it "
+        "only as it loads, so put it on the kernel command line and reboot."
     )

@@ -3,9 +3,9 @@
 import os
 import stat
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 
-Where = PurePosixPath | str
+Where = PurePath | str
 
 _MAX_LINKS = 40
 _MAX_BYTES = 16 * 1024**2

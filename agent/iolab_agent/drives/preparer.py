@@ -1,0 +1,188 @@
+"""What the agent calls around every job: check the grant, refuse or prepare, and restore."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from iolab_agent.drives import conditioning
+from iolab_agent.drives.claim import claimed
+from iolab_agent.drives.conditioning import Checkpoint
+from iolab_agent.drives.errors import DriveRefusedError
+from iolab_agent.drives.grants import DriveGrant, Grant, find_device
+from iolab_agent.drives.journal import Journal
+from iolab_agent.drives.pinning import pinned
+from iolab_agent.drives.tuning import tuned
+from iolab_agent.errors import IolabError
+from iolab_agent.host.devices import Device
+from iolab_agent.host.stack import Storage, storage_of
+from iolab_agent.wire.case import Case
+from iolab_agent.wire.job import JobSpec
+from iolab_agent.wire.preparation import Preparation
+from iolab_agent.wire.run import Check, Run
+
+ROUND = JobSpec(case=Case(engine="libaio", rw="randwrite", block_size=4096, iodepth=128), runtime_s=60)
+_REST_STEP_S = 0.5
+
+# Runs a job on a target with the engine, which opens a raw device with O_EXCL itself.
+Measure = Callable[[JobSpec, Path], list[Run]]
+
+
+@dataclass
+class Prepared:
+    """The target to measure on, and what was done to it."""
+
+    path: Path
+    settings: dict[str, str] = field(default_factory=dict)
+    facts: dict[str, str] = field(default_factory=dict)
+    checks: list[Check] = field(default_factory=list)
+
+    def record_in(self, run: Run) -> Run:
+        """Tuning needs no record of its own: the run's environment observes it."""
+        settings, facts = run.settings | self.settings, run.facts | self.facts
+        return run.model_copy(
+            update={"settings": settings, "facts": facts, "checks": run.checks + self.checks}
+        )
+
+
+def why_not_granted(grant: Grant, preparation: Preparation, *, writes: bool) -> str | None:
+    """Needs no device, so that a sweep can be refused before it starts."""
+    needs = {"tune": preparation.tunes()}
+    if isinstance(grant, DriveGrant):
+        needs["write"] = writes or preparation.drive in ("fill", "precondition")
+        needs["discard"] = preparation.drive == "discard"
+    elif preparation.drive:
+        return (
+            f"Only a raw device can take a {preparation.drive}: grant one by its serial, or leave that out."
+        )
+    missing = [f"{name} = true" for name, needed in needs.items() if needed and not getattr(grant, name)]
+    if missing:
+        return (
+            f"The target does not allow this: add {' and '.join(missing)} to it in the agent's configuration."
+        )
+    return None
+
+
+class Preparer:
+    """Keep one for the life of the agent. Use it from the thread that starts the engine."""
+
+    def __init__(self, journal: Journal, measure: Measure) -> None:
+        self._journal = journal
+        self._measure = measure
+        # Filling takes hours, and holds until something discards: for each drive, what it was filled as.
+        self._fills: dict[Device, tuple[object, int]] = {}
+
+    @contextmanager
+    def directory(
+        self, path: Path, grant: Grant, preparation: Preparation, *, checkpoint: Checkpoint
+    ) -> Iterator[Prepared]:
+        if reason := why_not_granted(grant, preparation, writes=False):
+            raise DriveRefusedError(reason)
+        with self._host_prepared(storage_of(path, self._journal.tree.root), preparation):
+            _rest(preparation.cool_down_s, checkpoint)
+            yield _record(path, preparation)
+
+    @contextmanager
+    def drive(
+        self, grant: DriveGrant, preparation: Preparation, *, writes: bool, checkpoint: Checkpoint
+    ) -> Iterator[Prepared]:
+        """Every refusal comes before any change. The claim is let go just in time for the engine's own."""
+        if reason := why_not_granted(grant, preparation, writes=writes):
+            raise DriveRefusedError(reason)
+        device = find_device(grant)
+        prepared = _record(Path(device.node), preparation)
+
+        def claim() -> AbstractContextManager[int]:
+            return _claim_granted(device, grant, writes or preparation.drive is not None)
+
+        def write_round() -> float:
+            with claim():
+                pass  # Whatever happened to the drive between two rounds is looked at again.
+            return self._write_round(prepared.path)
+
+        with ExitStack() as job:
+            with claim() as descriptor:
+                job.enter_context(self._host_prepared(Storage(device.tree, (), (device,)), preparation))
+                if preparation.drive == "discard":
+                    self._fills.pop(device, None)
+                    conditioning.discard(descriptor, checkpoint)
+                elif preparation.drive:
+                    self._fill(
+                        device, descriptor, 2 if preparation.drive == "precondition" else 1, checkpoint
+                    )
+                if preparation.drive != "precondition":
+                    _rest(preparation.cool_down_s, checkpoint)
+            if preparation.drive == "precondition":
+                prepared.checks.append(
+                    _steady_state(conditioning.write_until_steady(write_round, checkpoint))
+                )
+                with claim():
+                    _rest(preparation.cool_down_s, checkpoint)
+            yield prepared
+
+    @contextmanager
+    def _host_prepared(self, storage: Storage, preparation: Preparation) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.enter_context(tuned(preparation, storage.queues, self._journal))
+            if preparation.pin:
+                stack.enter_context(pinned(storage.tree, storage.numa_node))
+            yield
+
+    def _fill(self, device: Device, descriptor: int, passes: int, checkpoint: Checkpoint) -> None:
+        mark = _fill_mark(device)
+        known, done = self._fills.get(device, (None, 0))
+        for number in range(done if mark and known == mark else 0, passes):
+            conditioning.fill(descriptor, checkpoint)
+            self._fills[device] = (mark, number + 1)
+
+    def _write_round(self, path: Path) -> float:
+        # The same offsets again would overwrite whole erase blocks, which is far easier for a drive.
+        run = self._measure(ROUND.model_copy(update={"seed": time.time_ns()}), path)[0]
+        if run.iops is None:
+            raise IolabError(f"The drive could not be preconditioned. {run.reason}")
+        return run.iops
+
+
+@contextmanager
+def _claim_granted(device: Device, grant: DriveGrant, write: bool) -> Iterator[int]:
+    with claimed(device, write=write, waived=grant.waive) as descriptor:
+        # Now that it is open, the name cannot pass to another drive.
+        if find_device(grant) != device:
+            raise DriveRefusedError(f"{device.name} was replaced as the job began: run the job again.")
+        yield descriptor
+
+
+def _fill_mark(device: Device) -> object:
+    """Changes when the drive is replaced, resized or discarded; None if discards are not counted."""
+    stats = [(port.text("stat") or "").split() for port in device.ports]
+    if any(len(row) < 15 for row in stats) or any(port.number("queue/iostats") != 1 for port in device.ports):
+        return None
+    extent = (device.text("start"), device.text("size"))
+    return (device.serial, device.wwid, device.disk.text("diskseq"), extent, [row[11] for row in stats])
+
+
+def _record(path: Path, preparation: Preparation) -> Prepared:
+    prepared = Prepared(path)
+    if preparation.drive:
+        prepared.settings["preparation"] = preparation.drive
+    if preparation.pin:
+        prepared.settings["pinning"] = "drive's node"
+    if preparation.cool_down_s:
+        prepared.facts["cool_down_s"] = f"{preparation.cool_down_s:g}"
+    return prepared
+
+
+def _steady_state(rounds: list[float]) -> Check:
+    summary = f"{len(rounds)} rounds of random writes, the last at {rounds[-1]:,.0f} IOPS"
+    if conditioning.is_steady(rounds):
+        return Check(name="preconditioned", status="passed", message=f"Steady after {summary}.")
+    message = f"Still not steady after {summary}: run again, which goes on from here."
+    return Check(name="preconditioned", status="warned", message=message)
+
+
+def _rest(seconds: float, checkpoint: Checkpoint) -> None:
+    end = time.monotonic() + seconds
+    while (left := end - time.monotonic()) > 0:
+        checkpoint()
+        time.sleep(min(left, _REST_STEP_S))

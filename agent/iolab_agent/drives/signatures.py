@@ -1,0 +1,55 @@
+"""File-system, RAID and partition-table signatures, as libblkid knows them."""
+
+import json
+import os
+import shutil
+import subprocess
+from typing import NamedTuple
+
+from iolab_agent.drives.errors import DriveRefusedError
+from iolab_agent.host.devices import Device
+
+_EDGE_BYTES = 1024**2
+_TIMEOUT_S = 120
+
+
+class Signature(NamedTuple):
+    # With the UUID, a waiver does not extend to a file system that is made later.
+    name: str
+    is_partition_table: bool
+
+
+def signatures_on(device: Device) -> list[Signature]:
+    """Every signature, not just the first. Raises if it cannot tell."""
+    wipefs = shutil.which("wipefs", path=f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin")
+    if wipefs is None:
+        raise DriveRefusedError(
+            f"{device.name} cannot be searched for data without wipefs: install util-linux."
+        )
+    # Without --all, wipefs only lists.
+    command = [wipefs, "--no-act", "--json", "--output", "TYPE,UUID,USAGE", device.node]
+    try:
+        _read_edges(device)
+        listing = subprocess.run(command, capture_output=True, check=True, timeout=_TIMEOUT_S).stdout
+        rows = json.loads(listing)["signatures"] if listing.strip() else []
+        found = [
+            Signature(":".join(filter(None, (row["type"], row["uuid"]))), "partition" in (row["usage"] or ""))
+            for row in rows
+        ]
+    except (OSError, subprocess.SubprocessError, ValueError, KeyError, TypeError) as error:
+        raise DriveRefusedError(
+            f"{device.name} could not be searched for data ({error}): see what `wipefs {device.node}` says."
+        ) from error
+    return list(dict.fromkeys(found))
+
+
+def _read_edges(device: Device) -> None:
+    """Signatures live at the two ends, and wipefs takes a read error there for a blank drive."""
+    with open(device.node, "rb", 0) as stream:  # noqa: PTH123
+        # A partition and its disk are cached apart, so either cache can be stale.
+        os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        size = stream.seek(0, os.SEEK_END)
+        length = min(size, _EDGE_BYTES)
+        for offset in (0, size - length):
+            if len(os.pread(stream.fileno(), length, offset)) < length:
+                raise OSError("it gave fewer bytes than it has")
