@@ -60,12 +60,17 @@ int main(int argc, char **argv)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     /* A write past the file size limit should fail with a reason rather than kill. */
     signal(SIGXFSZ, SIG_IGN);
+    raise_soft_limit(RLIMIT_NOFILE);
+    raise_soft_limit(RLIMIT_MEMLOCK);
+    /* fio is started this way, so that it too dies with the agent. */
+    if (argc > 2 && strcmp(argv[1], "exec") == 0) {
+        execv(argv[2], argv + 2);
+        fail("%s could not be started (%s): reinstall it.", argv[2], strerror(errno));
+    }
 
     job_parse(argc, argv);
     const struct workload *workload = find_workload();
     const struct engine *engine = find_engine(workload);
-    raise_soft_limit(RLIMIT_NOFILE);
-    raise_soft_limit(RLIMIT_MEMLOCK);
     if (job.cpus)
         confine_to_cpus();
     usage_start();

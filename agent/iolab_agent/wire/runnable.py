@@ -14,6 +14,12 @@ from iolab_agent.wire.workloads import OPTIONS, BlockOptions, FilesOptions, IpcO
 
 PATTERNS = ("read", "write", "rw", "randread", "randwrite", "randrw")
 MIXED_PATTERNS = ("rw", "randrw")
+FIO_FLAGS = {
+    "sqpoll": "sqthread_poll",
+    "iopoll": "hipri",
+    "fixedbufs": "fixedbufs",
+    "fixedfiles": "registerfiles",
+}
 MAX_DEPTH = 4096
 MAX_THREADS = 1024
 MAX_BLOCK_FILES = 4096
@@ -33,7 +39,6 @@ _IO_URING_FLAGS = {
     "files": _RING_FLAGS - {"sqpoll"} | {"linked"},
 }
 _NEEDS = {"hybrid": "iopoll", "defer_taskrun": "single_issuer"}
-_FLAGS_OF_FIO = {"sqpoll", "iopoll", "fixedbufs", "fixedfiles"}
 
 OptionsT = TypeVar("OptionsT", bound=Options)
 
@@ -50,9 +55,21 @@ def options_of(case: Case, model: type[OptionsT]) -> OptionsT:
         raise InputError(f"Correct the option {explain(error)}.") from None
 
 
-def file_count(case: Case, options: BlockOptions) -> int:
+def file_count(case: Case) -> int:
     """The number of files that the working set of a block case is cut into."""
+    options = options_of(case, BlockOptions)
     return options.files * (1 if options.shared_files else case.numjobs or 1)
+
+
+def file_bytes(case: Case, working_set: int, count: int) -> int:
+    """Each of `count` files' share of a working set: whole blocks, and at least one."""
+    block_size = case.block_size or 1
+    return max(1, working_set // count // block_size) * block_size
+
+
+def reads_past_cache(case: Case, options: BlockOptions) -> bool:
+    """Whether the page cache is emptied again each time that all the data has been read."""
+    return options.buffered and options.cache == "cold" and not writes(case)
 
 
 def tree_file_count(spec: JobSpec, options: FilesOptions) -> int:
@@ -77,7 +94,7 @@ def check_runnable(spec: JobSpec) -> None:
         _check_block_fields(spec)
         _check_block_options(spec, family, flags)
         if spec.tool == "fio":
-            check_fio_can_run(case)
+            _check_fio_can_run(case)
         return
     if spec.tool == "fio":
         raise InputError(f"fio cannot run the {case.workload} workload: use the tool iolab.")
@@ -92,9 +109,9 @@ def check_runnable(spec: JobSpec) -> None:
         _check_files(spec, family, flags)
 
 
-def check_fio_can_run(case: Case) -> None:
+def _check_fio_can_run(case: Case) -> None:
     _, flags = split_engine(case.engine or "")
-    missing = sorted(flags - _FLAGS_OF_FIO) + ["linked_fsync"] * bool(case.options.get("linked_fsync"))
+    missing = sorted(flags - FIO_FLAGS.keys()) + ["linked_fsync"] * bool(case.options.get("linked_fsync"))
     if missing:
         raise InputError(f"fio has no option for {missing[0]}: leave it out, or use the tool iolab.")
 
@@ -138,7 +155,7 @@ def _check_block_fields(spec: JobSpec) -> None:
             f"A block size of {block_size} B is misaligned for direct I/O (O_DIRECT): "
             "use a multiple of 512, or buffered I/O."
         )
-    files = file_count(case, options)
+    files = file_count(case)
     if (case.numjobs or 1) * options.files > MAX_BLOCK_FILES:
         raise InputError(f"Threads times files is above {MAX_BLOCK_FILES}: use fewer of either.")
     if spec.size is not None and spec.size < files * block_size:

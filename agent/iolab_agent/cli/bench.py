@@ -1,0 +1,179 @@
+"""`iolab-agent bench`: measure one case here, with no server."""
+
+import os
+import signal
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from iolab_agent.cli.bench_table import print_runs
+from iolab_agent.cli.support import JsonFlag, print_json
+from iolab_agent.errors import InputError, IolabError
+from iolab_agent.measure.workspace import Workspace
+from iolab_agent.wire.case import Case, OptionValue
+from iolab_agent.wire.fio_job import fio_job
+from iolab_agent.wire.job import DEFAULT_SCRATCH_BYTES, JobSpec, Tool
+from iolab_agent.wire.run import Run
+from iolab_agent.wire.runnable import check_runnable
+from iolab_agent.wire.units import parse_duration, parse_size
+from iolab_agent.wire.workloads import OPTIONS
+
+_OPTIONS_HELP = "An option of the workload; may be repeated. " + " ".join(
+    f"{workload}: {', '.join(model.model_fields)}." for workload, model in OPTIONS.items()
+)
+_TRUTHS = {"true": True, "yes": True, "1": True, "": True, "false": False, "no": False, "0": False}
+
+
+def bench(
+    target: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH",
+            readable=False,
+            help="A directory or a new file for scratch data, or a file or block device to read.",
+        ),
+    ] = None,
+    engine: Annotated[
+        str, typer.Option(help="A family and its flags, such as io_uring+sqpoll.")
+    ] = "io_uring",
+    rw: Annotated[
+        str | None, typer.Option(help="read, write, rw, randread (the default), randwrite or randrw.")
+    ] = None,
+    block_size: Annotated[str | None, typer.Option(metavar="SIZE", help="By default 4k.")] = None,
+    iodepth: Annotated[int | None, typer.Option(help="I/Os in flight in each thread; by default 1.")] = None,
+    numjobs: Annotated[int | None, typer.Option(help="Threads; by default 1.")] = None,
+    runtime: Annotated[str, typer.Option(metavar="TIME", help="How long to measure.")] = "2s",
+    ramp: Annotated[str, typer.Option(metavar="TIME", help="How long to run before measuring.")] = "0s",
+    size: Annotated[
+        str | None,
+        typer.Option("--size", metavar="SIZE", help="The working set; by default all of a file, or 128M."),
+    ] = None,
+    buffered: Annotated[
+        bool, typer.Option("--buffered", help="Go through the page cache, hot unless -o cache=cold.")
+    ] = False,
+    batch: Annotated[int | None, typer.Option(help="Submit and complete this many at once.")] = None,
+    workload: Annotated[str, typer.Option(help="block, ipc or files.")] = "block",
+    option: Annotated[
+        list[str] | None, typer.Option("--option", "-o", metavar="NAME=VALUE", help=_OPTIONS_HELP)
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Chooses the random offsets.")] = 1,
+    tool: Annotated[Tool, typer.Option(help="What does the measuring.")] = "iolab",
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Allow writes that DESTROY what the file or device holds.")
+    ] = False,
+    print_fio_job: Annotated[
+        bool, typer.Option("--print-fio-job", help="Print the equivalent fio job, and measure nothing.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Measure one case on this host, and check the result. Needs no server."""
+    options = _shorthand_options(workload, buffered, batch) | _parse_options(workload, option or [])
+    if workload == "block":
+        rw, block_size = "randread" if rw is None else rw, "4k" if block_size is None else block_size
+        iodepth, numjobs = 1 if iodepth is None else iodepth, 1 if numjobs is None else numjobs
+    case = Case(
+        workload=workload,
+        engine=engine,
+        rw=rw,
+        block_size=None if block_size is None else parse_size(block_size),
+        iodepth=iodepth,
+        numjobs=numjobs,
+        options=options,
+    )
+    spec = JobSpec(
+        case=case,
+        tool=tool,
+        runtime_s=parse_duration(runtime),
+        ramp_s=parse_duration(ramp),
+        size=None if size is None else parse_size(size),
+        seed=seed,
+    )
+    check_runnable(spec)
+    if target is None and workload != "ipc":
+        raise InputError("Say where to measure: give --target a directory, a file or a block device.")
+    target = target or Path()
+    if print_fio_job:
+        _print_fio_job(spec, target, as_json)
+        return
+
+    runs = measure_once(spec, target, overwrite)
+    (print_json if as_json else print_runs)(runs)
+    if reasons := [run.reason for run in runs if run.status == "failed"]:
+        raise IolabError(reasons[0])
+
+
+def measure_once(spec: JobSpec, target: Path, overwrite: bool) -> list[Run]:
+    with _stop_on_signals() as stop, Workspace(_place_of(target), allow_writes=overwrite) as workspace:
+        runs = workspace.measure(spec, stop)
+    name = None if spec.case.workload == "ipc" else _printable(str(target.absolute()))[-200:]
+    return [run.model_copy(update={"host": socket.gethostname() or None, "target": name}) for run in runs]
+
+
+def _printable(text: str) -> str:
+    return os.fsencode(text).decode(errors="replace")
+
+
+def _place_of(target: Path) -> Path:
+    """A file that does not exist is made in its directory, without the name, so that it cannot be left."""
+    if os.path.lexists(target):
+        return target
+    directory = Path(os.path.realpath(target.parent))
+    if not os.path.isdir(directory):  # noqa: PTH112
+        raise InputError(f"The directory {target.parent} does not exist: make it, or name another target.")
+    if directory.is_relative_to("/dev") and not directory.is_relative_to("/dev/shm"):
+        raise InputError(f"There is no device {target}: see lsblk for those of this host.")
+    return directory
+
+
+def _print_fio_job(spec: JobSpec, target: Path, as_json: bool) -> None:
+    if not os.path.lexists(target):
+        spec = spec.model_copy(update={"size": spec.size or DEFAULT_SCRATCH_BYTES})
+    job = fio_job(spec, _printable(f"{target}/" if os.path.isdir(target) else str(target)))  # noqa: PTH112
+    if as_json:
+        print_json(job)
+    else:
+        print(job, end="")
+
+
+@contextmanager
+def _stop_on_signals() -> Iterator[threading.Event]:
+    stop = threading.Event()
+    # Under nohup a hang-up stays ignored.
+    endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    caught = [number for number in endings if signal.getsignal(number) != signal.SIG_IGN]
+    before = {number: signal.signal(number, lambda *_: stop.set()) for number in caught}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _shorthand_options(workload: str, buffered: bool, batch: int | None) -> dict[str, OptionValue]:
+    options: dict[str, OptionValue] = {"buffered": True, "cache": "hot"} if buffered else {}
+    if batch is not None:
+        names = ("submit_batch", "complete_batch") if workload == "block" else ("batch",)
+        options |= dict.fromkeys(names, batch)
+    return options
+
+
+def _parse_options(workload: str, settings: list[str]) -> dict[str, OptionValue]:
+    """Text that does not fit its option stays text, for `check_runnable` to refuse."""
+    fields = OPTIONS[workload].model_fields if workload in OPTIONS else {}
+    options: dict[str, OptionValue] = {}
+    for setting in settings:
+        name, _, text = setting.partition("=")
+        name = name.replace("-", "_")
+        kind = fields[name].annotation if name in fields else None
+        if kind is bool:
+            options[name] = _TRUTHS.get(text.lower(), text)
+        elif kind is int and text[:1].isdigit():
+            options[name] = parse_size(text)
+        else:
+            options[name] = text
+    return options

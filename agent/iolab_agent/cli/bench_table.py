@@ -1,0 +1,44 @@
+"""The runs of one measurement, as text for a person."""
+
+from collections import Counter
+
+from iolab_agent.wire.metrics import KNOWN_METRICS
+from iolab_agent.wire.run import Run
+
+
+def print_runs(runs: list[Run]) -> None:
+    first = runs[0]
+    print(f"{first.describe()}: {first.tool or 'no tool'} on Linux {first.kernel}, IOMMU {first.iommu}")
+    if first.status == "unsupported":
+        print(f"Unsupported here. {first.reason}")
+    measured = {run.direction or "": run.metric_values() for run in runs if run.status == "ok"}
+    if not measured:
+        return
+    rows = [["", *measured]] + [
+        [kind.label, *(_with_unit(values.get(name), kind.unit) for values in measured.values())]
+        for name, kind in KNOWN_METRICS.items()
+        if any(name in values for values in measured.values())
+    ]
+    print()
+    for label, *cells in rows:
+        print(f"{label:<26}" + "".join(f"{cell:>18}" for cell in cells).rstrip())
+
+    counts = Counter(check.status for check in first.checks)
+    print("\nChecks: " + ", ".join(f"{count} {status}" for status, count in sorted(counts.items())))
+    for check in first.checks:
+        if check.status in ("failed", "warned"):
+            print(f"  {check.status} {check.name}: {check.message}")
+
+
+def _with_unit(value: float | None, unit: str) -> str:
+    """Units are padded alike, so that the numbers line up."""
+    if value is None:
+        number, unit = "-", ""
+    elif unit == "ns":
+        scale, unit = (1e6, "ms") if value >= 1e6 else (1e3, "us") if value >= 1e3 else (1, "ns")
+        number = f"{value / scale:,.1f}"
+    elif unit == "B/s":
+        number, unit = f"{value / 1024**2:,.1f}", "MiB/s"
+    else:
+        number, unit = f"{value:,.0f}" if value >= 100 else f"{value:.2f}", unit if unit == "%" else ""
+    return f"{number} {unit:<5}"

@@ -1,0 +1,50 @@
+"""A file or block device that iolab did not make."""
+
+import errno
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+from iolab_agent.errors import InputError
+from iolab_agent.measure.data import DataSet
+from iolab_agent.wire.job import JobSpec
+from iolab_agent.wire.runnable import file_bytes, file_count, writes
+from iolab_agent.wire.units import format_size
+
+
+def open_existing(target: Path, spec: JobSpec, allow_writes: bool, owner: ExitStack) -> DataSet:
+    """Cuts the start of the target, or all of it, into regions. Never makes it larger."""
+    writing = writes(spec.case)
+    if writing and not allow_writes:
+        raise InputError(
+            f"Writing would destroy what {target} holds, and iolab did not create it: "
+            "name a directory or a new file, or allow it (bench: --overwrite)."
+        )
+    fd = _open(target, writing)
+    owner.callback(os.close, fd)
+    capacity = os.lseek(fd, 0, os.SEEK_END)
+    size, count = spec.size or capacity, file_count(spec.case)
+    needed = max(size, count * (spec.case.block_size or 0))
+    if needed > capacity:
+        raise InputError(
+            f"{target} holds {format_size(capacity)} and the case needs {format_size(needed)}: "
+            "lower the size, or name a directory or a new file."
+        )
+    return DataSet((fd,), count, file_bytes(spec.case, size, count))
+
+
+def _open(target: Path, writing: bool) -> int:
+    # O_EXCL fails on a device that is in use, and keeps it from being mounted while we write.
+    exclusive = os.O_EXCL if target.is_block_device() else 0
+    try:
+        return os.open(target, os.O_RDWR | exclusive if writing else os.O_RDONLY)
+    except OSError as error:
+        if error.errno == errno.EBUSY:
+            raise InputError(
+                f"{target} is in use (mounted, swap, or held by LVM, MD or another program): "
+                "release it, or choose another target."
+            ) from None
+        raise InputError(
+            f"{target} could not be opened for {'writing' if writing else 'reading'} ({error.strerror}): "
+            "check its permissions, or choose another target."
+        ) from None

@@ -1,0 +1,160 @@
+"""A target, and the scratch data kept on it from one measurement to the next."""
+
+import errno
+import re
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+from iolab_agent.checks.evidence import Rated
+from iolab_agent.checks.watcher import Watcher
+from iolab_agent.errors import InputError
+from iolab_agent.host.inspection import inspect
+from iolab_agent.host.stack import storage_of
+from iolab_agent.measure.child import check_stop
+from iolab_agent.measure.data import DataSet, condition_cache
+from iolab_agent.measure.existing import open_existing
+from iolab_agent.measure.fio import fio_tool, run_fio
+from iolab_agent.measure.native import TOOL, run_engine
+from iolab_agent.measure.outcome import Interrupted, NoResult, Unsupported
+from iolab_agent.measure.runs import measured_runs, runs_without_result
+from iolab_agent.measure.scratch import make_scratch_files, sweep_orphans
+from iolab_agent.measure.tree import condition_tree_cache, make_tree
+from iolab_agent.wire.case import Case
+from iolab_agent.wire.engines import split_engine
+from iolab_agent.wire.job import DEFAULT_SCRATCH_BYTES, JobSpec
+from iolab_agent.wire.run import Run
+from iolab_agent.wire.runnable import (
+    MIXED_PATTERNS,
+    check_runnable,
+    file_bytes,
+    file_count,
+    options_of,
+    tree_file_count,
+)
+from iolab_agent.wire.workloads import BlockOptions, FilesOptions
+
+__all__ = ["Interrupted", "Workspace"]
+
+Maker = Callable[[Path, int, int, threading.Event | None, ExitStack], DataSet]
+
+
+class Workspace:
+    """`target` is a directory for scratch data, or a file or block device to measure as it is."""
+
+    def __init__(self, target: Path, *, allow_writes: bool = False, rated: Rated | None = None) -> None:
+        self._target = target.absolute()
+        self._allow_writes = allow_writes
+        self._rated = rated
+        self._scratch_owner = ExitStack()
+        self._scratch: dict[tuple[Maker, int, int], DataSet] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Removes all scratch data."""
+        self._scratch.clear()
+        self._scratch_owner.close()
+
+    def measure(self, spec: JobSpec, stop: threading.Event | None = None) -> list[Run]:
+        """A run for each direction. Raises InputError for a job that is wrong for this target."""
+        check_runnable(spec)
+        check_stop(stop)
+        target = None if spec.case.workload == "ipc" else self._checked_target(spec.case)
+        observed = inspect(target).model_dump(exclude={"hostname", "kernel_config"})
+        tagged = Run(**{name: getattr(spec.case, name) for name in Case.model_fields}, **observed)
+        tagged.started_at = datetime.now(UTC)
+        try:
+            tagged.tool = fio_tool() if spec.tool == "fio" else TOOL
+            with ExitStack() as owner:
+                data = self._prepare(spec, tagged, stop, owner) if target else DataSet()
+                tagged.started_at = datetime.now(UTC)
+                run_tool = run_fio if spec.tool == "fio" else run_engine
+                outcome, window = run_tool(spec, data, Watcher(target), stop)
+                return measured_runs(tagged, data, outcome, window, self._rated)
+        except NoResult as ending:
+            return runs_without_result(tagged, ending)
+        except OSError as error:
+            return runs_without_result(tagged, _explain(error))
+
+    def _checked_target(self, case: Case) -> Path:
+        target = self._target
+        try:
+            is_directory, is_data = target.is_dir(), target.is_file() or target.is_block_device()
+        except OSError as error:
+            raise InputError(f"{target} cannot be reached ({error.strerror}): check the path.") from None
+        if not is_directory and not is_data:
+            raise InputError(f"{target} is not a directory, a file or a block device: name one that is.")
+        if case.workload == "files" and not is_directory:
+            raise InputError(f"The files workload makes a tree of files: name a directory, not {target}.")
+        return target
+
+    def _prepare(self, spec: JobSpec, tagged: Run, stop: threading.Event | None, owner: ExitStack) -> DataSet:
+        """Notes the working set first, so that a run without a result has the settings of its siblings."""
+        case = spec.case
+        if case.workload == "files":
+            options = options_of(case, FilesOptions)
+            count = tree_file_count(spec, options)
+            tagged.settings["working_set_bytes"] = str(count * options.file_size)
+            tree = self._scratch_data(make_tree, count, options.file_size, stop)
+            condition_tree_cache(tree, options.cache == "hot", stop)
+            return tree
+
+        if self._target.is_dir():
+            count = file_count(case)
+            data = DataSet((), count, file_bytes(case, spec.size or DEFAULT_SCRATCH_BYTES, count))
+        else:
+            data = open_existing(self._target, spec, self._allow_writes, owner)
+        tagged.settings["working_set_bytes"] = str(data.total_bytes)
+        _check_host_can(case, self._target)
+        if not data.fds:
+            data = self._scratch_data(make_scratch_files, data.count, data.file_bytes, stop)
+        condition_cache(data, options_of(case, BlockOptions).cache == "hot", stop)
+        return data
+
+    def _scratch_data(self, make: Maker, count: int, size: int, stop: threading.Event | None) -> DataSet:
+        """Keeps one set at a time, so that a long sweep needs no more space than its largest job."""
+        key = (make, count, size)
+        if key not in self._scratch:
+            self.close()
+            sweep_orphans(self._target)
+            try:
+                self._scratch[key] = make(self._target, count, size, stop, self._scratch_owner)
+            except BaseException:
+                self.close()
+                raise
+        return self._scratch[key]
+
+
+def _check_host_can(case: Case, target: Path) -> None:
+    """What trying would not show, or would show only by exhausting the machine."""
+    family, flags = split_engine(case.engine or "")
+    # Kernels before 6.11 accept IOPOLL here, and quietly use interrupts.
+    if "iopoll" in flags and (reason := storage_of(target).why_cannot_poll()):
+        raise Unsupported(reason)
+    in_flight = (1 if family == "psync" else case.iodepth or 1) * (case.numjobs or 1)
+    buffer_bytes = in_flight * (case.block_size or 0) * (2 if case.rw in MIXED_PATTERNS else 1)
+    available = re.search(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text())
+    if available and buffer_bytes > 0.9 * 1024 * int(available[1]):
+        raise Unsupported(
+            f"The case needs {buffer_bytes / 1024**3:,.1f} GiB of buffers, which is more memory than this "
+            "host has free: lower the depth, the block size or the threads."
+        )
+
+
+def _explain(error: OSError) -> NoResult:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return NoResult(f"The disk is full ({error.strerror}): free some space, or lower the size.")
+    advice = {
+        errno.EMFILE: "raise `ulimit -n`, or use fewer files",
+        errno.EFBIG: "raise `ulimit -f`, or lower the size",
+        errno.EIO: "look in the kernel log, and check the drive",
+    }.get(error.errno or 0, "choose a target that this user may write to")
+    return NoResult(f"The data could not be prepared ({error.strerror}): {advice}.")

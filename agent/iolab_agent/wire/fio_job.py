@@ -1,0 +1,127 @@
+"""The fio job that measures what a block case does."""
+
+import re
+
+from iolab_agent.errors import InputError
+from iolab_agent.wire.case import IMPORT_SCOPE, Case
+from iolab_agent.wire.engines import FLAG_ORDER, split_engine
+from iolab_agent.wire.job import DEFAULT_SCRATCH_BYTES, JobSpec
+from iolab_agent.wire.runnable import FIO_FLAGS, MIXED_PATTERNS, file_bytes, reads_past_cache, writes
+from iolab_agent.wire.workloads import BlockOptions
+
+# An imported case can hold any text, and some fio options run commands or write elsewhere.
+# So only these are passed on, and only with plain values; the others become comments.
+_HARMLESS = re.compile(
+    r"sync|fdatasync|end_fsync|fsync_on_close|rate(_iops|_process)?|random_distribution|percentage_random"
+    r"|bssplit|bsrange|ba|thinktime(_blocks)?|invalidate|fadvise_hint|pre_read|nonvectored|force_async|nowait"
+    r"|iodepth_(low|batch_complete_max)|file_service_type|buffer_compress_percentage|dedupe_percentage"
+)
+_PLAIN = re.compile(r"\w[\w.,:/%-]*", re.ASCII)
+
+Lines = dict[str, object]
+
+
+def fio_job(spec: JobSpec, filename: str) -> str:
+    """A `filename` that ends in a slash is a directory, in which fio makes the case's files."""
+    case = spec.case
+    if case.workload != "block":
+        raise InputError(f"fio cannot run the {case.workload} workload: only block cases have a fio job.")
+    if re.search(r"[\x00-\x1f;#$]", filename):
+        raise InputError(f"A fio job cannot name {filename!r}: use a path without ;, # or $.")
+    options, others = _split_options(case)
+    passed_on = {name: value for name, value in others.items() if _HARMLESS.fullmatch(name)}
+    family, flags = split_engine(case.engine or "")
+    stated = {
+        "ioengine": family if family.isidentifier() else None,
+        "rw": case.rw,
+        "bs": case.block_size,
+        "iodepth": case.iodepth,
+        **passed_on,
+    }
+    plain = {name: value for name, value in stated.items() if _is_plain(value)}
+    lines = {
+        **plain,
+        **{FIO_FLAGS[flag]: 1 for flag in FLAG_ORDER if flag in flags and flag in FIO_FLAGS},
+        **({FIO_FLAGS["fixedfiles"]: 1} if "sqpoll" in flags else {}),
+        **_behaviour(case, options),
+        **_placement(spec, options, filename.replace(":", "\\:")),
+        **_timing(spec),
+        **{name: plain[name] for name in passed_on if name in plain},
+    }
+    missing = [*sorted(flags - FIO_FLAGS.keys()), *["linked_fsync"] * options.linked_fsync]
+    left_out = {name: value for name, value in (stated | others).items() if name not in plain}
+    return "".join(
+        f"{line}\n"
+        for line in (
+            *(f"; fio has no option for {flag!a}, so this job differs from the case." for flag in missing),
+            *(_comment(name, value) for name, value in left_out.items()),
+            "[iolab]",
+            *(f"{name}={value}" for name, value in lines.items() if value is not None),
+        )
+    )
+
+
+def _is_plain(value: object) -> bool:
+    return value is not None and _PLAIN.fullmatch(str(value)) is not None
+
+
+def _comment(name: str, value: object) -> str:
+    return f"; The case does not state {name!a}." if value is None else f"; Left out: {name!a} = {value!a}"
+
+
+def _split_options(case: Case) -> tuple[BlockOptions, Lines]:
+    """iolab's own options, and the rest: an import may hold unknown values, and options of fio's."""
+    own, others = {}, {}
+    for name, value in case.options.items():
+        field = BlockOptions.model_fields.get(name)
+        if field and type(value) is type(field.default) and _is_plain(value) and (value or name != "files"):
+            own[name] = value
+        elif name != IMPORT_SCOPE:
+            others[name] = value
+    return BlockOptions().model_copy(update=own), dict(others)
+
+
+def _behaviour(case: Case, options: BlockOptions) -> Lines:
+    hot = options.cache == "hot"
+    return {
+        "direct": int(not options.buffered),
+        "invalidate": 0 if hot else None,
+        "pre_read": 1 if hot else None,
+        # With its map, fio reads each block once in a pass, which is what keeps a cold cache cold.
+        "norandommap": None if reads_past_cache(case, options) else 1,
+        "rwmixread": options.read_percent if case.rw in MIXED_PATTERNS else None,
+        "iodepth_batch_submit": options.submit_batch,
+        "iodepth_batch_complete_min": options.complete_batch,
+        "iodepth_batch_complete_max": options.complete_batch,
+        "fsync": 1 if options.linked_fsync else options.fsync_every or None,
+        "refill_buffers": 1 if writes(case) else None,
+        "cpus_allowed": f"0-{options.cpus - 1}" if options.cpus else None,
+        "numjobs": case.numjobs or 1,
+        "thread": 1,
+    }
+
+
+def _placement(spec: JobSpec, options: BlockOptions, filename: str) -> Lines:
+    parts = 1 if options.shared_files else spec.case.numjobs or 1
+    in_directory = filename.endswith("/")
+    total = spec.size or (DEFAULT_SCRATCH_BYTES if in_directory or options.files > 1 else None)
+    size = options.files * file_bytes(spec.case, total, parts * options.files) if total else None
+    if not in_directory and options.files == 1:
+        share = size or (f"{max(1, 100 // parts)}%" if parts > 1 else None)
+        return {"filename": filename, "size": share, "offset_increment": share if parts > 1 else None}
+    stem = f"{filename}iolab" if in_directory else filename
+    return {
+        "filename_format": f"{stem}.{0 if options.shared_files else '$jobnum'}.$filenum",
+        "nrfiles": options.files,
+        "size": size,
+    }
+
+
+def _timing(spec: JobSpec) -> Lines:
+    return {
+        "time_based": 1,
+        "runtime": f"{max(1, round(spec.runtime_s * 1000))}ms",
+        "ramp_time": f"{round(spec.ramp_s * 1000)}ms" if spec.ramp_s else None,
+        "randseed": spec.seed,
+        "group_reporting": 1,
+    }
