@@ -4,7 +4,11 @@ from fastapi import FastAPI
 from fastapi.middleware.gzip import GZipMiddleware
 
 import iolab.auth.router
+import iolab.compare.router
+import iolab.exports.router
+import iolab.findings.router
 import iolab.hosts.router
+import iolab.imports.router
 import iolab.jobs.router
 import iolab.models
 import iolab.runs.router
@@ -19,7 +23,11 @@ API = "/api/v1"
 
 FEATURES = (
     iolab.auth.router.router,
+    iolab.compare.router.router,
+    iolab.exports.router.router,
+    iolab.findings.router.router,
     iolab.hosts.router.router,
+    iolab.imports.router.router,
     iolab.jobs.router.router,
     iolab.runs.router.router,
     iolab.sweeps.router.router,

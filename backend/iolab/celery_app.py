@@ -11,12 +11,16 @@ BROKER_TIMEOUTS: dict[str, Any] = {"socket_connect_timeout": 2, "socket_timeout"
 
 TASK_MODULES = [
     "iolab.models",
+    "iolab.findings.tasks",
     "iolab.jobs.tasks",
+    "iolab.notifications.tasks",
 ]
 
 # Task name and seconds between runs.
 PERIODIC_TASKS = {
     "iolab.reconcile_jobs": 2,
+    "iolab.refresh_findings": 3,
+    "iolab.send_notifications": 3,
 }
 
 celery_app = Celery("iolab", include=TASK_MODULES)

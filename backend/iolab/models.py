@@ -1,8 +1,11 @@
 """Imports every table, so that relationships resolve and Alembic sees the whole schema."""
 
 import iolab.auth.models
+import iolab.findings.models
 import iolab.hosts.models
+import iolab.imports.models
 import iolab.jobs.models
+import iolab.notifications.models
 import iolab.runs.models
 import iolab.sweeps.models  # noqa: F401
 from iolab.db import Base

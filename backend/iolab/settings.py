@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from iolab_agent.errors import InputError
@@ -15,6 +15,7 @@ class Settings(BaseSettings):
     redis_url: str
     public_url: str = Field(default="http://127.0.0.1:8000", description="What permalinks start with.")
     lease_seconds: float = Field(default=30, gt=0, description="How long a silent agent keeps its job.")
+    notify_urls: SecretStr = Field(default=SecretStr(""), description="Apprise URLs, separated by spaces.")
 
     @field_validator("database_url")
     @classmethod

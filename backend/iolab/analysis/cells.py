@@ -1,0 +1,50 @@
+"""What the analysis reads: the runs of one series, boot and environment."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from iolab_agent.wire.case import Case
+from iolab_agent.wire.environment import Environment
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    host: str
+    target: str | None
+    case_id: str
+    direction: str | None
+    group: str | None
+    case: Case = field(compare=False)
+
+    def sort_key(self) -> tuple[str | int, ...]:
+        case = self.case
+        place = (self.host, self.target or "", case.workload, case.rw or "", case.block_size or 0)
+        rest = (case.iodepth or 0, self.case_id, self.direction or "", self.group or "")
+        return *place, case.engine or "", *rest
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Cell:
+    """Cells of one environment should share one `Environment` object: work on it is cached by identity."""
+
+    series: Series
+    boot: int | str
+    environment: Environment
+    # For each metric, its value in every valid run that passed its checks.
+    values: Mapping[str, Sequence[float]]
+    unsupported: int = 0
+    failed: int = 0
+    reason: str | None = None
+    # Rises with the time of measurement; orders builds of one release, and values of one setting.
+    order: float = 0
+
+    def positive(self, metric: str) -> list[float]:
+        """Changes are ratios, so a zero says nothing."""
+        return [value for value in self.values.get(metric, ()) if value > 0]

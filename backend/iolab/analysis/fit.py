@@ -1,0 +1,202 @@
+"""Choose the steps that explain a panel, by generalised least squares over all its series at once.
+
+A level is the series' own mean, slow trend and steps, plus an effect of the boot that all series share,
+plus noise. Scores and costs are in units of chi-square.
+"""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from iolab.analysis.cells import Flags, Floats, Series
+from iolab.analysis.panel import Panel
+
+# What a series pays to join a step; less if its neighbours moved the same way, more if they did not.
+_JOIN_COST = 5.0
+_NEIGHBOUR_PULL = 4.0
+# The drift, for each kernel, that is put down to ageing rather than to steps.
+_SHARED_DRIFT_SD = 0.004
+_OWN_DRIFT_SD = 0.002
+_ROUNDS = 5
+
+
+class Estimate(NamedTuple):
+    candidate: int
+    series: int
+    log_change: float
+    sd: float
+
+
+class _Scan(NamedTuple):
+    """What each candidate would gain if it were added. In all, and for each series."""
+
+    gain: Floats
+    series_gain: Floats
+
+
+class _Model:
+    """The weighted fit of a set of steps, given as candidates by series."""
+
+    def __init__(self, panel: Panel, columns: Floats, members: Flags) -> None:
+        self.columns = columns
+        self.active = np.flatnonzero(members.any(axis=1))
+        self.weight, level = 1 / panel.variance.T, panel.level.T
+        age = _age(panel)
+        design = np.column_stack([np.ones_like(age), age, columns[self.active].T])
+        used = np.column_stack([np.ones((len(level), 2), dtype=bool), members[self.active].T])
+        prior = np.where(used, 1e-6, 1.0)
+        prior[:, 1] = _OWN_DRIFT_SD**-2
+        weighted = self.weight[:, :, None] * design * used[:, None, :]
+        gram = (design.T @ weighted) * used[:, :, None] + prior[:, :, None] * np.eye(design.shape[1])
+        self.root = np.linalg.inv(np.linalg.cholesky(gram))
+        # The precision of a series' residuals is diag(weight) - basis' basis.
+        self.basis = self.root @ weighted.transpose(0, 2, 1)
+        flat = self.basis.reshape(-1, len(age))
+        shared = np.diag(panel.shared_variance) + _SHARED_DRIFT_SD**2 * np.outer(age, age)
+        self.boot_precision = np.diag(self.weight.sum(axis=0)) - flat.T @ flat + np.linalg.inv(shared)
+        self.level = level - (np.sum(level * self.weight, axis=1) / self.weight.sum(axis=1))[:, None]
+        self.boot_effect = np.linalg.solve(self.boot_precision, self.project(self.level).sum(axis=0))
+
+    def project(self, values: Floats) -> Floats:
+        """Each series' values, times the precision of its residuals."""
+        fitted = (self.basis @ values[:, :, None]).transpose(0, 2, 1) @ self.basis
+        return np.asarray(self.weight * values - fitted[:, 0])
+
+    def sizes(self) -> tuple[Floats, Floats, Floats]:
+        """For each candidate, were all series to step there: the sizes, their precision, and the
+        standard deviation of the error that boot effects add to all of them alike."""
+        columns = self.columns
+        through = (self.basis @ columns.T).transpose(0, 2, 1) @ self.basis
+        projected = (self.weight[:, None, :] * columns - through).transpose(1, 0, 2)
+        precision = np.einsum("jsr,jr->js", projected, columns)
+        # Next to nothing is left where the series cannot tell the candidate from its present steps.
+        precision = np.where(precision > 1e-4 * self.weight.max(axis=1), precision, 0)
+        spread = np.divide(1, precision, out=np.zeros_like(precision), where=precision > 0)
+        contrast = projected * spread[:, :, None]
+        size = np.einsum("jsr,sr->js", contrast, self.level - self.boot_effect)
+        remaining = self.boot_precision - projected.transpose(0, 2, 1) @ contrast
+        mean_contrast = np.einsum("jsr,js->jr", contrast, precision)
+        mean_contrast /= np.maximum(precision.sum(axis=1), 1e-9)[:, None]
+        pull = np.einsum("jsr,js->jr", projected, size)
+        solved = np.linalg.solve(remaining, np.stack([pull, mean_contrast], axis=2))
+        size += np.einsum("jsr,jr->js", contrast, solved[:, :, 0])
+        shared_sd = np.sqrt(np.maximum(np.einsum("jr,jr->j", mean_contrast, solved[:, :, 1]), 1e-12))
+        return size, precision, shared_sd
+
+
+class _Search:
+    def __init__(self, panel: Panel, columns: Flags) -> None:
+        self.panel, self.columns = panel, columns.astype(float)
+        count = len(panel.series)
+        self.members: Flags = np.zeros((len(columns), count), dtype=bool)
+        self.neighbours = _neighbours(panel.series)
+        # A new position pays for the search over positions, and over the sets of series that could move.
+        search = 2 + 2 * np.log(len(columns))
+        self.position_cost = search + (2 * np.log(count) + 0.1 * count) * panel.noise.clustering
+        # Noise that was only assumed gives less right to explain a shift of every series by the boot.
+        reach = 4 if panel.noise.source == "measured" else 2
+        self.shifts = np.linspace(-reach, reach, 12 * reach + 1)
+
+    def scan(self) -> _Scan:
+        size, precision, shared_sd = _Model(self.panel, self.columns, self.members).sizes()
+        shifted = size[:, None, :] - (shared_sd[:, None] * self.shifts)[:, :, None]
+        cost = self.shifts**2 + np.minimum(precision[:, None, :] * shifted**2, _JOIN_COST).sum(axis=2)
+        moved = shifted[np.arange(len(size)), cost.argmin(axis=1)]
+        pull = np.sum(precision * size, axis=1)
+        without = np.sum(precision * size**2, axis=1) - pull**2 / (precision.sum(axis=1) + shared_sd**-2)
+
+        evidence = precision * moved**2 - _JOIN_COST
+        gain = evidence
+        if self.neighbours.any():
+            known = (precision > 0) @ self.neighbours
+            for _ in range(2):
+                up, down = (((gain > 0) & side) @ self.neighbours for side in (moved > 0, moved < 0))
+                agree = np.divide(
+                    np.where(moved > 0, up, down), known, out=np.full_like(up, 0.5), where=known > 0
+                )
+                gain = np.where(precision > 0, evidence + _NEIGHBOUR_PULL * (2 * agree - 1), -_JOIN_COST)
+        total = without - cost.min(axis=1) - self.position_cost
+        total[self.members.any(axis=1) | ~(gain > 0).any(axis=1)] = -np.inf
+        return _Scan(total, gain)
+
+    def add_best(self, scan: _Scan) -> bool:
+        best = scan.gain.argmax()
+        if scan.gain[best] <= 0:
+            return False
+        self.members[best] = scan.series_gain[best] > 0
+        return True
+
+    def revisit(self, candidate: int) -> None:
+        """Take a step out, let its series join one that suits them better, and put back what fits best."""
+        series = np.flatnonzero(self.members[candidate])
+        self.members[candidate] = False
+        scan = self.scan()
+        others = np.flatnonzero(self.members.any(axis=1))
+        if len(others):
+            gains = scan.series_gain[others][:, series]
+            leaving = gains.max(axis=0) > np.maximum(scan.series_gain[candidate, series], 0)
+            if leaving.any():
+                self.members[others[gains.argmax(axis=0)][leaving], series[leaving]] = True
+                scan = self.scan()
+        self.add_best(scan)
+
+    def run(self) -> Flags:
+        for _ in range(_ROUNDS):
+            before = self.members.copy()
+            while self.add_best(self.scan()):
+                pass
+            for candidate in np.flatnonzero(self.members.any(axis=1)):
+                self.revisit(int(candidate))
+            if np.array_equal(before, self.members):
+                break
+        return self.members
+
+
+def _neighbours(series: list[Series]) -> Floats:
+    """How alike two series are: the next depth of one engine most, another engine at that depth less."""
+    weights = np.zeros((len(series), len(series)))
+    ladders: defaultdict[object, list[int]] = defaultdict(list)
+    rungs: defaultdict[object, list[int]] = defaultdict(list)
+    for index, one in enumerate(series):
+        case = one.case
+        load = case.workload, case.rw, case.block_size, case.numjobs, one.direction, one.group
+        ladders[load, case.engine].append(index)
+        rungs[load, case.iodepth].append(index)
+    for rung in rungs.values():
+        weights[np.ix_(rung, rung)] = 0.5 / max(len(rung) - 1, 1)
+    for ladder in ladders.values():
+        weights[ladder[1:], ladder[:-1]] = weights[ladder[:-1], ladder[1:]] = 1
+    np.fill_diagonal(weights, 0)
+    return weights
+
+
+def fit_steps(panel: Panel, columns: Flags) -> list[Estimate]:
+    """The steps that the panel bears out. `columns` are candidates by rows."""
+    members = _Search(panel, columns).run()
+    # A step's size is what the chart shows, so boot effects widen its interval and do not move it.
+    alone = replace(panel, variance=panel.variance + panel.shared_variance[:, None])
+    model = _Model(alone, columns.astype(float), members)
+    drift = _shared_drift(panel, _Model(panel, columns.astype(float), members))
+    solver = model.root.transpose(0, 2, 1) @ model.basis
+    sizes = np.einsum("spr,sr->sp", solver, model.level - drift)
+    sds = np.sqrt(np.sum(model.root**2, axis=1))
+    return [
+        Estimate(int(candidate), int(series), float(sizes[series, place]), float(sds[series, place]))
+        for place, candidate in enumerate(model.active, 2)
+        for series in np.flatnonzero(members[candidate])
+    ]
+
+
+def _shared_drift(panel: Panel, model: _Model) -> Floats:
+    """The part of the boot effects that is a trend."""
+    age = _age(panel)
+    weighted = age / panel.shared_variance
+    return np.asarray(age * (weighted @ model.boot_effect) / (weighted @ age + _SHARED_DRIFT_SD**-2))
+
+
+def _age(panel: Panel) -> Floats:
+    """How many kernels come before each row on its line, centred."""
+    depth = panel.lineage.descends.sum(axis=0)[panel.nodes]
+    return np.asarray(depth - depth.mean())

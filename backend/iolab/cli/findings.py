@@ -1,0 +1,112 @@
+"""`iolab findings` and `iolab finding`."""
+
+from typing import Annotated
+
+import typer
+
+from iolab.cli.client import Client
+from iolab.cli.filters import as_params, split_commas, with_filters
+from iolab.cli.output import print_table
+from iolab.findings.phrases import counted, figure, interval, printable
+from iolab.findings.schemas import CommentCreate, DifferenceOut, FindingDetail, FindingOut
+from iolab.runs.filters import CellFilter
+from iolab_agent.cli.support import JsonFlag, print_json
+
+MetricFlag = Annotated[str, typer.Option(help="Such as iops, p50_ns, p99_ns or cpu_ns_per_op.")]
+
+_STATES = "new, investigating, confirmed, expected, fixed or invalid"
+_SHOWN_DIFFERENCES = 10
+
+
+@with_filters
+def findings(
+    filters: CellFilter,
+    metric: MetricFlag = "iops",
+    state: Annotated[list[str] | None, typer.Option(metavar="A,B", help=f"Only these: {_STATES}.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List regressions and improvements with their causes, up to date with all stored runs."""
+    params = as_params(filters) | {"metric": metric, "state": split_commas(state, "state")}
+    found = Client().get("/findings", params=params)
+    if as_json:
+        print_json(found)
+    elif found:
+        print("\n\n".join(_headline(FindingOut.model_validate(one)) for one in found))
+        print("\nFor the evidence: iolab finding ID")
+    else:
+        print(f"No findings in {metric}. One takes the same case on two kernels, or under two settings.")
+
+
+def finding(
+    finding_id: Annotated[int, typer.Argument(metavar="ID", min=1)],
+    metric: Annotated[str | None, typer.Option(help="By default, the most important that moved.")] = None,
+    state: Annotated[str | None, typer.Option(help=f"Set the state: {_STATES}.")] = None,
+    comment: Annotated[str | None, typer.Option(help="Add a comment.")] = None,
+    report: Annotated[
+        bool, typer.Option("--report", help="Print a report for a kernel mailing list.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show one finding, triage it, or write its report."""
+    client, path = Client(), f"/findings/{finding_id}"
+    if state is not None or comment is not None:
+        body = CommentCreate.model_validate({"state": state, "text": comment or ""})
+        client.post(f"{path}/comments", json=body.model_dump())
+    if report:
+        answer = client.post(f"{path}/report")
+    else:
+        answer = client.get(path, params={"metric": metric} if metric else {})
+    if as_json:
+        print_json(answer)
+    elif report:
+        print(answer["text"], end="")
+    else:
+        _print_detail(FindingDetail.model_validate(answer), f"{client.url}{path}")
+
+
+def print_differences(differences: list[DifferenceOut], more: int) -> None:
+    shown = [one for index, one in enumerate(differences) if one.bears_on_io or index < _SHOWN_DIFFERENCES]
+    if shown:
+        print()
+        rows = ((one.name, one.before, one.after, "yes" if one.bears_on_io else "no") for one in shown)
+        print_table(["Difference", "Before", "After", "Bears on I/O"], rows)
+    if hidden := len(differences) - len(shown) + more:
+        print(f"... and {counted(hidden, 'other difference')}")
+
+
+def _headline(finding: FindingOut) -> str:
+    labels = [
+        "improvement" if finding.kind == "improvement" else f"{finding.severity} regression",
+        f"cause: {finding.cause}",
+        finding.state if finding.state != "new" else None,
+        "provisional" if finding.provisional else None,
+        f"recovered in {finding.recovered_in} (#{finding.recovered_by})" if finding.recovered_in else None,
+        "synthetic data" if finding.synthetic else None,
+    ]
+    title = f"#{finding.id} {finding.host}: {', '.join(label for label in labels if label)}"
+    return "\n  ".join(printable(line) for line in (title, finding.verdict, finding.experiment) if line)
+
+
+def _print_detail(finding: FindingDetail, url: str) -> None:
+    print(_headline(finding))
+    for note in [*([] if finding.current else ["The runs no longer bear this out."]), *finding.caveats]:
+        print(f"  Note: {printable(note)}")
+    print()
+    print_table(
+        ["Target", "Case", "Before>", "After>", "Change>", "95% interval>"],
+        (
+            (
+                *(one.target, one.label, figure(one.before), figure(one.after)),
+                *(f"{one.change:+.1%}", interval(one.low, one.high)),
+            )
+            for one in finding.series
+        ),
+    )
+    if others := [metric.name for metric in finding.metrics if metric != finding.metric]:
+        print(printable(f"Also moved (see --metric): {', '.join(others)}"))
+    print_differences(finding.differences, finding.more_differences)
+    print()
+    for one in finding.comments:
+        said = [f"set the state to {one.state}." if one.state else "", one.text]
+        print(printable(f"{one.created_at:%Y-%m-%d %H:%M} {one.author}: {' '.join(said).strip()}"))
+    print(url)

@@ -1,0 +1,69 @@
+"""What is kept of a change that the analysis found."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from iolab.analysis.changes import Change
+from iolab.analysis.differences import unknown_settings
+from iolab.analysis.steps import Step
+from iolab.findings.inputs import series_fields
+from iolab.findings.schemas import DifferenceOut
+from iolab_agent.wire.environment import Environment
+
+
+class Evidence(BaseModel):
+    settings: list[DifferenceOut]
+    unknown_settings: list[str]
+    # A setting and its value, for a kernel's change that does not show under the others.
+    only_under: tuple[str, str] | None
+    layer: str | None
+    provisional: bool
+    noise_assumed: bool
+    before: Environment
+    after: Environment
+    boot_before: int
+    boot_after: int
+
+
+def stored_fields(change: Change) -> dict[str, Any]:
+    """The columns of a finding that every recomputation sets."""
+    step = change.witness
+    before, after = step.before.state, step.after.state
+    evidence = Evidence(
+        settings=[DifferenceOut.model_validate(setting) for setting in step.settings],
+        unknown_settings=unknown_settings(before.settings, after.settings),
+        only_under=step.only_under,
+        layer=change.layer,
+        provisional=step.cause != "environment" and not any(one.later_releases for one in change.leading),
+        noise_assumed=step.noise == "assumed",
+        before=before.witness.environment,
+        after=after.witness.environment,
+        boot_before=int(before.witness.boot),
+        boot_after=int(after.witness.boot),
+    )
+    series: dict[str, list[dict[str, Any]]] = {}
+    for moved in change.steps:
+        series.setdefault(moved.metric, []).append(_moved_series(moved))
+    return {
+        "kind": change.kind,
+        "cause": step.cause,
+        "kernel_before": step.last_release,
+        "kernel_after": step.first_release,
+        "metric": step.metric,
+        "evidence": evidence.model_dump(mode="json"),
+        "series": series,
+    }
+
+
+def _moved_series(step: Step) -> dict[str, Any]:
+    return {
+        **series_fields(step.series, step.metric),
+        **{name: round(getattr(step, name), 5) for name in ("change", "low", "high")},
+        "before": step.before.value,
+        "after": step.after.value,
+        "boots_before": step.before.boots,
+        "boots_after": step.after.boots,
+        "runs_before": step.before.runs,
+        "runs_after": step.after.runs,
+    }

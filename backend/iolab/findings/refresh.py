@@ -1,0 +1,76 @@
+"""Keeps each host's findings in step with its runs."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session, undefer
+
+from iolab.analysis.changes import find_changes, is_watched
+from iolab.db import database_now, one_of
+from iolab.findings.evidence import stored_fields
+from iolab.findings.inputs import directed_metrics, load_cells
+from iolab.findings.matching import match
+from iolab.findings.models import Analysis, Finding
+from iolab.hosts.models import Host
+from iolab.notifications.outbox import announce
+from iolab.runs.filters import CellFilter
+
+# Raise it when the analysis changes, and every host is analysed again.
+METHOD = 1
+_ANALYSIS_LOCK = 0x66696E64
+
+
+def stale_hosts() -> sa.Select[int]:
+    current = (Analysis.runs_version == Host.runs_version) & (Analysis.method == METHOD)
+    query = sa.select(Host.id).outerjoin(Analysis, Analysis.host_id == Host.id)
+    return query.where(current.is_not(True)).order_by(Host.id)
+
+
+def bring_up_to_date(db: Session, hosts: Sequence[str] = ()) -> None:
+    """Analyse those of `hosts`, or of all hosts, whose runs have changed. Commits."""
+    query = stale_hosts().where(one_of(Host.name, hosts)) if hosts else stale_hosts()
+    # The worker goes through them from the other end.
+    for host_id in reversed(db.scalars(query).all()):
+        refresh_host(db, host_id)
+
+
+def refresh_host(db: Session, host_id: int) -> None:
+    """Safe to call from several processes at once: one analyses, and the others wait for it. Commits."""
+    db.execute(sa.select(sa.func.pg_advisory_xact_lock(_ANALYSIS_LOCK, sa.cast(host_id, sa.Integer))))
+    # The version is read before the runs: if more arrive meanwhile, the host stays stale.
+    query = stale_hosts().with_only_columns(Host.name, Host.runs_version, Host.synthetic)
+    if host := db.execute(query.where(Host.id == host_id)).one_or_none():
+        findings = _recompute(db, host_id, host.name)
+        for finding in findings:
+            if finding.kind == "regression" and is_watched(finding.metric) and not finding.announced:
+                finding.announced = True
+                # Old history that has long recovered is no news, and neither is made-up data.
+                if finding.recovered_by is None and not host.synthetic:
+                    announce(db, finding.id)
+        now = database_now(db)
+        db.merge(Analysis(host_id=host_id, runs_version=host.runs_version, method=METHOD, analysed_at=now))
+    db.commit()
+
+
+def _recompute(db: Session, host_id: int, name: str) -> list[Finding]:
+    metrics = directed_metrics(db)
+    cells = load_cells(db, CellFilter(host=[name]), metrics)
+    measured = {metric for cell in cells for metric in cell.values}
+    changes = find_changes(cells, {metric: metrics[metric].better for metric in measured})
+    fields = [stored_fields(change) for change in changes]
+    findings = [Finding(host_id=host_id, current=True, **one) for one in fields]
+
+    query = sa.select(Finding).where(Finding.host_id == host_id).options(undefer(Finding.series))
+    stored = db.scalars(query.execution_options(populate_existing=True)).all()
+    known = match(stored, findings)
+    for finding in stored:
+        finding.current = finding in known.values()
+    for index, finding in known.items():
+        for column, value in fields[index].items():
+            setattr(finding, column, value)
+        findings[index] = finding
+    db.add_all(findings)
+    db.flush()
+    for change, finding in zip(changes, findings, strict=True):
+        finding.recovered_by = findings[changes.index(change.recovery)].id if change.recovery else None
+    return findings

@@ -1,0 +1,151 @@
+"""A finding as plain text for a kernel mailing list."""
+
+import re
+import textwrap
+from collections.abc import Sequence
+
+from sqlalchemy.orm import Session
+
+from iolab.analysis.differences import precedence
+from iolab.analysis.kernels import parse_kernel
+from iolab.findings.phrases import counted, figure, interval, joined, printable
+from iolab.findings.schemas import FindingDetail, Report
+from iolab.findings.service import finding_detail, finding_url
+from iolab.findings.wording import engines
+from iolab.runs.filters import CellFilter
+from iolab.runs.queries import iter_runs, run_conditions
+from iolab.runs.service import equivalent_fio_job
+from iolab_agent.wire.environment import Environment
+
+_WIDTH = 72
+_SHOWN_SERIES = 24
+_SHOWN_DIFFERENCES = 12
+_COMMIT = re.compile(r"-g([0-9a-f]{7,40})\b")
+_PLAIN_SUFFIX = re.compile(r"(-rc\d+)?(-\d+-g[0-9a-f]+)?\+?")
+_HARDWARE = ("machine", "cpu_model", "cpu_count", "microcode", "distribution", "compiler")
+
+
+def write_report(db: Session, finding_id: int, author: str) -> Report:
+    finding = finding_detail(db, finding_id)
+    if objection := _objection(finding):
+        parts = ["Do not send this to a kernel mailing list.", finding.verdict, objection]
+        return Report(sendable=False, text=_paragraphs(*map(_wrap, parts), finding_url(finding.id)))
+    before, after = finding.environment_before, finding.environment_after
+    old, new = _git_name(before), _git_name(after)
+    what = f"{finding.metric.label} {'up' if finding.change > 0 else 'down'} {abs(finding.change):.0%}"
+    notes = list(finding.caveats)
+    if vendor := [one.kernel or "" for one in (before, after) if not _is_upstream(one)]:
+        notes.append(f"Going by the name, {joined(vendor)} may carry patches that are not upstream.")
+    if finding.recovered_in:
+        notes.append(f"The loss is won back in {finding.recovered_in}.")
+    job = _fio_job(db, finding)
+    others = [f"{one.name}: {one.before} -> {one.after}" for one in finding.differences]
+    return Report(
+        sendable=True,
+        text=_paragraphs(
+            printable(
+                f"Subject: [REGRESSION] {joined(engines(finding.series), most=3)}: {what} from {old} to {new}"
+            ),
+            _wrap(finding.verdict),
+            printable(f"#regzbot introduced: {old}..{new}"),
+            _table(finding),
+            _section("Hardware and settings:", _setup(after)),
+            _section("Other differences, none known to bear on I/O:", others[:_SHOWN_DIFFERENCES]),
+            _section("Caveats:", notes),
+            f"To reproduce the first row with fio:\n\n{job.strip()}" if job else "",
+            f"All runs:\n{_permalink(db, finding, author)}",
+        ),
+    )
+
+
+def _objection(finding: FindingDetail) -> str | None:
+    before, after = finding.environment_before, finding.environment_after
+    settings = joined([setting.name for setting in finding.settings])
+    if not finding.current:
+        return "The runs no longer bear this finding out."
+    if finding.kind == "improvement":
+        return "It is an improvement, not a regression."
+    if finding.cause == "environment":
+        return f"One kernel was measured under both values of {settings}, and the change follows the setting."
+    if finding.cause == "confounded":
+        return f"The runs cannot tell the kernel from {settings}. {finding.experiment}"
+    if finding.synthetic:
+        return "The data is synthetic: nothing was measured."
+    if _git_name(before) == _git_name(after):
+        return "Both sides are builds of one upstream version, so look at how they were built and patched."
+    return None
+
+
+def _git_name(environment: Environment) -> str:
+    """The commit or tag that a kernel was built from."""
+    release = environment.kernel or ""
+    if commit := _COMMIT.search(release):
+        return commit[1]
+    version = parse_kernel(environment.facts.get("upstream_version", "")) or parse_kernel(release)
+    if version is None:
+        return release
+    patch = f".{version.patch}" if version.patch else ""
+    return f"v{version.major}.{version.minor}{patch}{'' if version.rc is None else f'-rc{version.rc}'}"
+
+
+def _is_upstream(environment: Environment) -> bool:
+    version = parse_kernel(environment.kernel or "")
+    return version is not None and _PLAIN_SUFFIX.fullmatch(version.suffix) is not None
+
+
+def _table(finding: FindingDetail) -> str:
+    shown = finding.series[:_SHOWN_SERIES]
+    rows = [("case", finding.kernel_before, finding.kernel_after, "change", "95% interval")]
+    rows += [
+        (one.label, figure(one.before), figure(one.after), f"{one.change:+.1%}", interval(one.low, one.high))
+        for one in shown
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+    if len(finding.series) > len(shown):
+        lines.append(f"... and {len(finding.series) - len(shown)} smaller changes")
+    first, metric = shown[0], finding.metric
+    heading = (
+        f"{metric.label} ({metric.unit}, {metric.better} is better). The first row rests on "
+        f"{counted(first.runs_before, 'run')} in {counted(first.boots_before, 'boot')} before, and "
+        f"{counted(first.runs_after, 'run')} in {counted(first.boots_after, 'boot')} after:"
+    )
+    return f"{_wrap(heading)}\n\n" + "\n".join(f"  {printable(line)}" for line in lines)
+
+
+def _setup(environment: Environment) -> list[str]:
+    polled = "unknown" if environment.poll_queues is None else str(environment.poll_queues)
+    named = {name: environment.facts[name] for name in _HARDWARE if name in environment.facts}
+    named |= {"iommu": environment.iommu, "poll_queues": polled, "tool": environment.tool or "unknown"}
+    named |= {name: environment.settings[name] for name in sorted(environment.settings, key=precedence)}
+    return [f"{name}: {value}" for name, value in named.items()]
+
+
+def _fio_job(db: Session, finding: FindingDetail) -> str | None:
+    first = finding.series[0]
+    filters = CellFilter(host=[first.host], case_id=[first.case_id], kernel=[finding.kernel_after])
+    runs = list(iter_runs(db, run_conditions(db, filters), with_samples=False, newest_first=True, limit=1))
+    return equivalent_fio_job(runs[0]) if runs else None
+
+
+def _permalink(db: Session, finding: FindingDetail, author: str) -> str:
+    return finding_url(finding.id)
+
+
+def _section(heading: str, items: Sequence[str]) -> str:
+    return "\n".join([heading, *(_wrap(item, "  - ", "    ") for item in items)]) if items else ""
+
+
+def _wrap(text: str, first: str = "", rest: str = "") -> str:
+    return textwrap.fill(
+        printable(text),
+        _WIDTH,
+        initial_indent=first,
+        subsequent_indent=rest,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _paragraphs(*parts: str) -> str:
+    return "\n\n".join(part for part in parts if part) + "\n"

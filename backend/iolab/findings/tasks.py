@@ -1,0 +1,33 @@
+import logging
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from iolab.celery_app import celery_app
+from iolab.db import new_session
+from iolab.findings.models import Analysis
+from iolab.findings.refresh import refresh_host, stale_hosts
+from iolab.hosts.models import Host
+from iolab.jobs.models import Job
+
+log = logging.getLogger(__name__)
+
+# A host in the middle of a sweep gets a new run every few seconds, and may be this very machine.
+_PAUSE_WHILE_MEASURING = timedelta(minutes=5)
+_TASK_LOCK = 0x66696E65
+
+
+@celery_app.task(name="iolab.refresh_findings")
+def refresh_findings() -> None:
+    measuring = sa.exists().where(Job.host_id == Host.id, Job.state.in_(("queued", "running")))
+    recent = Analysis.analysed_at > sa.func.now() - _PAUSE_WHILE_MEASURING
+    with new_session() as guard, new_session() as db:
+        # One at a time, or a long analysis would fill the worker's threads with others waiting for it.
+        if not guard.scalar(sa.select(sa.func.pg_try_advisory_xact_lock(_TASK_LOCK))):
+            return
+        for host_id in db.scalars(stale_hosts().where((measuring & recent).is_not(True))).all():
+            try:
+                refresh_host(db, host_id)
+            except Exception:
+                db.rollback()
+                log.exception("The findings of host %s could not be brought up to date.", host_id)

@@ -1,0 +1,63 @@
+"""Sends the notifications that are due, and plans another try for those that fail."""
+
+import logging
+from datetime import timedelta
+
+import apprise
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from iolab.db import database_now, new_session
+from iolab.findings.schemas import FindingDetail
+from iolab.findings.service import finding_detail, finding_url
+from iolab.notifications.models import Notification
+from iolab.notifications.outbox import destinations
+
+log = logging.getLogger(__name__)
+
+# Waits double from 2 s up to an hour: about a day in all.
+_MOST_ATTEMPTS = 35
+_LONGEST_WAIT_S = 3600
+_SHOWN_SERIES = 5
+_DELIVERY_LOCK = 0x6E6F7469
+
+
+def deliver_next(db: Session) -> bool:
+    """Try the notification that has waited longest; False if none is due. Commits."""
+    # One sender at a time: nothing goes out twice, and a slow destination holds one thread only.
+    if not db.scalar(sa.select(sa.func.pg_try_advisory_xact_lock(_DELIVERY_LOCK))):
+        return False
+    due = sa.select(Notification).where(Notification.next_attempt_at <= sa.func.now())
+    notification = db.scalars(due.order_by(Notification.next_attempt_at, Notification.id).limit(1)).first()
+    if notification is None:
+        return False
+    with new_session() as reader:
+        finding = finding_detail(reader, notification.finding_id)
+    url = destinations().get(notification.destination)
+    notification.next_attempt_at = None
+    if url and finding.current:
+        notification.attempts += 1
+        if _send(url, finding):
+            notification.sent_at = database_now(db)
+        else:
+            log.warning("Finding %s could not be sent through %s.", finding.id, notification.service)
+            if notification.attempts < _MOST_ATTEMPTS:
+                wait = timedelta(seconds=min(2**notification.attempts, _LONGEST_WAIT_S))
+                notification.next_attempt_at = database_now(db) + wait
+    db.commit()
+    return True
+
+
+def _send(url: str, finding: FindingDetail) -> bool:
+    cases = [f"{one.change:+.1%}  {one.label}" for one in finding.series[:_SHOWN_SERIES]]
+    parts = [finding.verdict, finding.experiment, "\n".join(cases), *finding.caveats, finding_url(finding.id)]
+    sender = apprise.Apprise()
+    return sender.add(url) and bool(
+        sender.notify(
+            title=f"iolab: {finding.severity} regression on {finding.host} ({finding.cause})",
+            body="\n\n".join(part for part in parts if part),
+            notify_type=apprise.NotifyType.WARNING,
+            # Names stay text in a service that takes HTML.
+            body_format=apprise.NotifyFormat.TEXT,
+        )
+    )

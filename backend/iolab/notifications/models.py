@@ -1,0 +1,22 @@
+from datetime import datetime
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column
+
+from iolab.db import Base, Id, Zero
+
+
+class Notification(Base):
+    """One regression for one destination, written in the transaction that found the regression."""
+
+    __tablename__ = "notifications"
+    __table_args__ = (sa.UniqueConstraint("finding_id", "destination"),)
+
+    id: Mapped[Id]
+    finding_id: Mapped[int] = mapped_column(sa.ForeignKey("findings.id", ondelete="CASCADE"))
+    # A hash, since the URL holds a secret.
+    destination: Mapped[str]
+    service: Mapped[str]
+    attempts: Mapped[Zero]
+    sent_at: Mapped[datetime | None]
+    next_attempt_at: Mapped[datetime | None] = mapped_column(index=True)

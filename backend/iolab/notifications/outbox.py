@@ -1,0 +1,24 @@
+"""Where notifications go, and the queue of those that are owed."""
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from iolab.notifications.models import Notification
+from iolab.settings import get_settings
+from iolab_agent.wire.base import fingerprint
+
+
+def destinations() -> dict[str, str]:
+    """Apprise URLs by their hash. Only the server's own settings name them: no request can."""
+    return {fingerprint(url): url for url in get_settings().notify_urls.get_secret_value().split()}
+
+
+def announce(db: Session, finding_id: int) -> None:
+    for key, url in destinations().items():
+        scheme, separator, _ = url.partition("://")
+        service = scheme if separator else "unknown"
+        db.add(
+            Notification(
+                finding_id=finding_id, destination=key, service=service, next_attempt_at=sa.func.now()
+            )
+        )
