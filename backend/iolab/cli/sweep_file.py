@@ -5,6 +5,9 @@ from typing import Any
 
 import yaml
 
+from iolab.cli.output import console
+from iolab.importers.fio.jobfile import is_job_file, read_job_file
+from iolab.importers.text import decode
 from iolab_agent.errors import InputError
 
 _MAX_BYTES = 1024**2
@@ -18,10 +21,23 @@ def read_sweep_file(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     if len(content) > _MAX_BYTES:
         raise InputError(f"{path} is over 1 MiB, which is too large for a sweep file.")
+    text = decode(content)
+    if is_job_file(text):
+        return _from_job_file(path, text)
     try:
-        fields = yaml.safe_load(content)
+        fields = yaml.safe_load(text)
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}.") from None
     if not isinstance(fields, dict):
         raise InputError(f"{path} must hold the fields of a sweep, such as `hosts:` and `cases:`.")
     return fields
+
+
+def _from_job_file(path: Path, text: str) -> dict[str, Any]:
+    try:
+        job_file = read_job_file(text)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    for note in job_file.notes:
+        console(stderr=True).print(f"Note: {note}", soft_wrap=True)
+    return job_file.sweep

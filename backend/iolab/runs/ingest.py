@@ -1,10 +1,10 @@
 """Stores runs, however many, exactly once each."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import cast
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 import psycopg
 import sqlalchemy as sa
@@ -29,7 +29,7 @@ _COLUMNS = ("id", "cell_id", "job_id", "import_file_id", "failed_check", *PLAIN_
 class Origin:
     job_id: int | None = None
     sweep_id: int | None = None
-    import_file_id: int | None = None
+    import_files: Mapping[UUID, int] = field(default_factory=dict)  # The file of each imported run.
 
 
 def store_runs(db: Session, runs: Iterable[Run], origin: Origin) -> int:
@@ -58,7 +58,9 @@ def insert_runs(db: Session, runs: Sequence[Run], origin: Origin) -> list[int]:
     try:
         with connection.cursor().copy(f"COPY runs ({', '.join(_COLUMNS)}) FROM STDIN") as copy:
             for (run_id, run), cell_id in zip(new.items(), cells, strict=True):
-                copy.write_row((run_id, cell_id, origin.job_id, origin.import_file_id, *_values(run)))
+                copy.write_row(
+                    (run_id, cell_id, origin.job_id, origin.import_files.get(run_id), *_values(run))
+                )
     except psycopg.OperationalError as error:
         # COPY goes past SQLAlchemy, whose error is the one that becomes a 503.
         raise sa.exc.OperationalError("COPY runs", None, error) from error

@@ -36,7 +36,7 @@ FILTER_COLUMNS: dict[str, InstrumentedAttribute[Any]] = {
 }
 
 
-def _tagged_cells(*columns: Any) -> sa.Select[*tuple[Any, ...]]:
+def tagged_cells(*columns: Any) -> sa.Select[*tuple[Any, ...]]:
     return (
         sa.select(*columns)
         .select_from(Cell)
@@ -58,11 +58,11 @@ def select_cells(db: Session, filters: CellFilter, *columns: Any) -> sa.Select[*
         unknown = EnvironmentRow.poll_queues.is_(None) if "unknown" in filters.poll_queues else sa.false()
         conditions.append(known | unknown)
     if filters.kernel:
-        present = db.scalars(_tagged_cells(EnvironmentRow.kernel).where(*conditions).distinct())
+        present = db.scalars(tagged_cells(EnvironmentRow.kernel).where(*conditions).distinct())
         releases = [release for release in present if release]
         matches = (match for wanted in filters.kernel for match in match_kernels(wanted, releases))
         conditions.append(one_of(EnvironmentRow.kernel, matches))
-    return _tagged_cells(*columns).where(*conditions)
+    return tagged_cells(*columns).where(*conditions)
 
 
 def run_conditions(db: Session, filters: CellFilter) -> list[Condition]:
@@ -82,7 +82,7 @@ def count_runs(db: Session, conditions: Iterable[Condition]) -> int:
 
 def cell_tags(db: Session, cell_ids: Iterable[int]) -> dict[int, Json]:
     """For each cell, the fields that all of its runs share, under their names in `StoredRun`."""
-    query = _tagged_cells(
+    query = tagged_cells(
         Cell.id,
         Host.name.label("host"),
         Host.synthetic,

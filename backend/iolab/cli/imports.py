@@ -1,0 +1,228 @@
+"""`iolab import`, and `iolab imports` for those already made."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO, Annotated, Any
+
+import typer
+from rich import progress
+
+from iolab.cli.client import Client
+from iolab.cli.import_preview import DryRun, print_json_with_runs, print_notes, print_report, some
+from iolab.cli.import_sources import LazyFile, Selection, select_sources
+from iolab.cli.output import console, print_table
+from iolab.cli.runs import copy_to_output
+from iolab.importers.batch import Import
+from iolab.importers.outcome import ImportOptions, ImportReport, Progress
+from iolab.importers.tags import RunTags, Tags
+from iolab_agent.cli.support import JsonFlag, print_json
+from iolab_agent.errors import InputError, IolabError
+
+Host = Annotated[str | None, typer.Option(help="The machine that was measured.")]
+Target = Annotated[str | None, typer.Option(help="Its device or directory, by any name.")]
+Kernel = Annotated[str | None, typer.Option(help="Its kernel release, as `uname -r` prints it.")]
+Iommu = Annotated[str | None, typer.Option(help="off, passthrough (pt), translated (on) or unknown.")]
+PollQueues = Annotated[int | None, typer.Option(help="The NVMe poll queues that were set up.")]
+ImportId = Annotated[int, typer.Argument(metavar="ID", min=1, help="From `iolab imports list`.")]
+
+_UNSTATED = "For files that do not state it."
+
+
+def import_(
+    paths: Annotated[
+        list[Path], typer.Argument(readable=False, help="Files, folders or archives; - is standard input.")
+    ],
+    host: Host = None,
+    target: Target = None,
+    kernel: Kernel = None,
+    iommu: Iommu = None,
+    poll_queues: PollQueues = None,
+    engine: Annotated[str | None, typer.Option(help=_UNSTATED)] = None,
+    rw: Annotated[str | None, typer.Option(help=_UNSTATED)] = None,
+    block_size: Annotated[str | None, typer.Option(help=_UNSTATED)] = None,
+    iodepth: Annotated[int | None, typer.Option(help=_UNSTATED)] = None,
+    buffered: Annotated[bool | None, typer.Option("--buffered/--direct", help=_UNSTATED)] = None,
+    pattern: Annotated[str | None, typer.Option(help="Reads tags from paths: '{host}/{kernel}/...'.")] = None,
+    accept_guesses: Annotated[
+        bool,
+        typer.Option("--accept-guesses", help="Use the kernels that names suggest; --dry-run shows them."),
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what is understood; needs no server.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Import fio output, CSV or an iolab export. Tags fill in only what a file does not say.
+
+    Example: iolab import results/ --host lab1 --kernel 6.6.79
+    """
+    given = {"host": host, "target": target, "kernel": kernel, "iommu": iommu, "poll_queues": poll_queues}
+    case = {"engine": engine, "rw": rw, "block_size": block_size, "iodepth": iodepth, "buffered": buffered}
+    tags = Tags.model_validate(given | case)
+    options = ImportOptions(dry_run=dry_run, tags=tags, pattern=pattern, accept_guesses=accept_guesses)
+    client = None if dry_run else Client()
+    with (
+        TemporaryDirectory(prefix="iolab-import-") as scratch,
+        TemporaryFile() if dry_run and as_json else nullcontext() as spool,
+    ):
+        selection = select_sources(paths, Path(scratch))
+        options.roots = selection.roots()
+        for name in selection.sidecars_found:
+            console(stderr=True).print(f"Found the sidecar {name}.", soft_wrap=True)
+        if client and selection.sources:
+            if sys.stdin.isatty() and not (as_json or kernel or pattern or accept_guesses):
+                _confirm_guesses(selection, options)
+            report = _upload(client, selection, options)
+        else:
+            report = _rehearse(selection, options, spool)
+        report.refused[:0] = selection.refused
+        _show(report, dry_run, as_json, spool)
+    if report.refused:
+        raise typer.Exit(InputError.exit_status)
+    if not report.imported + report.duplicates:
+        raise InputError("No results were found there: give fio output, CSV or an iolab export.")
+
+
+def _show(report: ImportReport, dry_run: bool, as_json: bool, spool: IO[bytes] | None) -> None:
+    if not as_json:
+        print_notes("Skipped", report.skipped)
+        print_notes("Warning for", report.warnings)
+    print_notes("Refused", report.refused, most=None if len(report.refused) < 100 else 10)
+    if spool:
+        print_json_with_runs(report, spool)
+    elif as_json:
+        print_json(report)
+    else:
+        print_report(report, dry_run)
+
+
+def _follow(steps: Iterable[Progress], doing: str) -> None:
+    terminal = console(stderr=True)
+    with progress.Progress(console=terminal, transient=True, disable=not terminal.is_terminal) as bar:
+        task = bar.add_task(doing, total=None)
+        for step in steps:
+            bar.update(task, completed=step.done, total=step.total)
+
+
+def _rehearse(selection: Selection, options: ImportOptions, spool: IO[bytes] | None) -> ImportReport:
+    with TemporaryDirectory(prefix="iolab-import-") as scratch:
+        work = Import(options.model_copy(update={"dry_run": True}), DryRun(spool), Path(scratch))
+        _follow(work.run(selection.sources), "Reading")
+    return work.report
+
+
+def _confirm_guesses(selection: Selection, options: ImportOptions) -> None:
+    for group in _rehearse(selection, options, None).groups:
+        if group.guess and typer.confirm(
+            f"Was {group.path} measured on kernel {group.guess.kernel}?", err=True
+        ):
+            options.path_tags[group.path] = Tags(kernel=group.guess.kernel)
+
+
+def _upload(client: Client, selection: Selection, options: ImportOptions) -> ImportReport:
+    reports: list[ImportReport] = []
+
+    def steps() -> Iterator[Progress]:
+        files = [("files", (source.name, LazyFile(source.path))) for source in selection.sources]
+        data, headers = {"options": options.model_dump_json()}, {"Accept": "application/x-ndjson"}
+        with client.stream("POST", "/imports", files=files, data=data, headers=headers) as response:
+            for line in _whole_lines(response.iter_bytes()):
+                if "done" in (event := json.loads(line)):
+                    yield Progress.model_validate(event)
+                else:
+                    reports.append(ImportReport.model_validate(event))
+
+    _follow(steps(), "Importing")
+    if not reports:
+        raise IolabError(
+            "The server stopped before the import ended: run it again; twice is the same as once."
+        )
+    return reports[0]
+
+
+def _whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Only a line feed ends one, whatever other separators a name holds."""
+    rest = b""
+    for chunk in chunks:
+        *lines, rest = (rest + chunk).split(b"\n")
+        yield from lines
+
+
+past = typer.Typer(help="List, retag or withdraw past imports.", no_args_is_help=True, rich_markup_mode=None)
+
+
+def _print_imports(imports: list[dict[str, Any]]) -> None:
+    def row(item: dict[str, Any]) -> list[object]:
+        when = item["created_at"][:16].replace("T", " ")
+        runs = "withdrawn" if item["withdrawn"] else f"{item['runs']:,}"
+        return [item["id"], when, item["name"], runs, *map(some, item["tags"].values())]
+
+    headers = ["ID>", "When (UTC)", "From", "Runs>", "Host", "Target", "Kernel", "IOMMU", "Poll queues"]
+    print_table(headers, map(row, imports))
+
+
+@past.command("list")
+def list_imports(as_json: JsonFlag = False) -> None:
+    """List imports, newest first."""
+    client, imports = Client(), list[dict[str, Any]]()
+    while page := client.get("/imports", params={"offset": len(imports), "limit": 1000}):
+        imports += page
+    if as_json:
+        print_json(imports)
+    elif imports:
+        _print_imports(imports)
+    else:
+        print("Nothing has been imported: try `iolab import FOLDER --dry-run`.")
+
+
+@past.command()
+def retag(
+    import_id: ImportId,
+    host: Host = None,
+    target: Target = None,
+    kernel: Kernel = None,
+    iommu: Iommu = None,
+    poll_queues: PollQueues = None,
+    path: Annotated[
+        str | None, typer.Option(help="Only this file, folder or archive, as it was named.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Correct the tags of an import's runs.
+
+    Example: iolab imports retag 3 --kernel 6.6.79 --iommu off
+    """
+    tags = RunTags(host=host, target=target, kernel=kernel, iommu=iommu, poll_queues=poll_queues).given()
+    changed = Client().call(
+        "PATCH", f"/imports/{import_id}", json=tags, params={"path": path} if path else None
+    )
+    if as_json:
+        print_json(changed)
+    else:
+        _print_imports([changed])
+
+
+@past.command()
+def withdraw(import_id: ImportId, as_json: JsonFlag = False) -> None:
+    """Remove an import's runs. Its files are kept, and shared links do not change."""
+    withdrawn = Client().call("DELETE", f"/imports/{import_id}")
+    if as_json:
+        print_json(withdrawn)
+    else:
+        print(f"Withdrew the {withdrawn['runs']:,} runs of import {import_id}.")
+        print(f"Its files are kept: iolab imports originals {import_id} > originals.tar")
+
+
+@past.command()
+def originals(import_id: ImportId) -> None:
+    """Write an import's files to standard output as a tar archive.
+
+    Example: iolab imports originals 3 > originals.tar
+    """
+    if sys.stdout.isatty():
+        raise InputError("This writes a tar archive: send it to a file with > originals.tar.")
+    copy_to_output(Client(), f"/imports/{import_id}/originals")

@@ -1,0 +1,1 @@
+"""Any selection of runs as CSV or JSON, in forms that import reads back."""

@@ -1,0 +1,193 @@
+"""An import from start to end, the same for a dry run and for the database."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any, Protocol
+from uuid import UUID
+
+from iolab.importers import limits
+from iolab.importers.groups import Contents, Groups, tags_of
+from iolab.importers.outcome import FileNote, ImportOptions, ImportReport, Progress
+from iolab.importers.reading import FileReading, Scope
+from iolab.importers.record import NotResultsError
+from iolab.importers.sidecars import Sidecars, read_sidecar
+from iolab.importers.sources import Source, Unpacker
+from iolab.importers.tags import RUN_TAGS, PathPattern, guess_kernel
+from iolab_agent.errors import InputError
+from iolab_agent.wire.run import Run
+
+BATCH_RUNS = 2000
+
+KnownTags = dict[UUID, tuple[Any, ...]]
+
+
+class Destination(Protocol):
+    def file(self, reading: FileReading) -> AbstractContextManager[None]:
+        """Keeps what is added inside it only if it ends without an error."""
+
+    def known_tags(self, ids: list[UUID]) -> KnownTags:
+        """The tags, in the order of `RUN_TAGS`, of those runs that it already has."""
+
+    def add(self, runs: list[Run]) -> None: ...
+
+
+class Rehearsal:
+    """A destination that only remembers ids, in front of a store that knows earlier ones."""
+
+    def __init__(self, stored: Callable[[list[UUID]], KnownTags] = lambda ids: {}) -> None:
+        self._stored = stored
+        self._seen: dict[int, tuple[Any, ...]] = {}
+        self._shared_tags: dict[tuple[Any, ...], tuple[Any, ...]] = {}
+
+    @contextmanager
+    def file(self, reading: FileReading) -> Iterator[None]:
+        before = len(self._seen)
+        try:
+            yield
+        except (InputError, OSError):
+            while len(self._seen) > before:
+                self._seen.popitem()
+            raise
+
+    def known_tags(self, ids: list[UUID]) -> KnownTags:
+        return self._stored(ids) | {id_: self._seen[id_.int] for id_ in ids if id_.int in self._seen}
+
+    def add(self, runs: list[Run]) -> None:
+        for run in runs:
+            assert run.id
+            self._seen[run.id.int] = self._shared_tags.setdefault(tags_of(run), tags_of(run))
+
+
+class Import:
+    def __init__(self, options: ImportOptions, destination: Destination, scratch: Path) -> None:
+        self.report = ImportReport()
+        self._options = options
+        self._destination = destination
+        self._pattern = PathPattern(options.pattern) if options.pattern else None
+        self._unpacker = Unpacker(scratch)
+        self._sidecars = Sidecars({}, [])
+        self._scope = Scope()
+        self._groups = Groups()
+
+    def run(self, sources: Iterable[Source]) -> Iterator[Progress]:
+        """`report` is complete once this has been iterated to its end."""
+        files = self._gather(sources)
+        done, total = 0, sum(size for _, size in files)
+        for source, size in files:
+            with self._noting_failure(source):
+                for runs in self._import_file(source):
+                    # A long file's rows are not counted beforehand; this nears its end without reaching it.
+                    yield Progress(done=done + int(size * runs / (runs + size / 200)), total=total)
+            done += size
+            yield Progress(done=done, total=total)
+        self.report.groups = self._groups.describe()
+
+    @contextmanager
+    def _noting_failure(self, source: Source) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            skipped = isinstance(error, NotResultsError) and source.root is not None
+            notes = self.report.skipped if skipped else self.report.refused
+            notes.append(FileNote(file=source.name, reason=str(error)))
+        except OSError as error:
+            self.report.refused.append(FileNote(file=source.name, reason=f"{error.strerror or error}."))
+
+    def _gather(self, sources: Iterable[Source]) -> list[tuple[Source, int]]:
+        """Unpacks everything first, because a sidecar may come after the files that it tags."""
+        unpacked: list[Source] = []
+        for source in sources:
+            with self._noting_failure(source):
+                unpacked += self._unpacker.unpack(source)
+            if len(unpacked) > limits.FILES:
+                raise InputError(f"There are more than the limit of {limits.FILES:,} files: import in parts.")
+        files, sidecars = [], {}
+        for source in unpacked:
+            with self._noting_failure(source):
+                if inspection := read_sidecar(source.path):
+                    sidecars[source] = inspection
+                else:
+                    files.append((source, source.path.stat().st_size))
+        self._sidecars = Sidecars(sidecars, [source for source, _ in files])
+        return files
+
+    def _reading(self, source: Source) -> tuple[FileReading, InputError | None]:
+        """A fault of the tags is held back, since it does not matter for a file that is skipped."""
+        tags: dict[str, Any] = {}
+        sidecar = fault = None
+        try:
+            sidecar = self._sidecars.find(source)
+            tags = self._pattern.tags(source) if self._pattern else {}
+        except InputError as error:
+            fault = error
+        tags |= self._options.tags.given()
+        parts = source.name.split("/")
+        for depth in range(1, len(parts) + 1):
+            if own := self._options.path_tags.get("/".join(parts[:depth])):
+                tags |= own.given()
+        if self._options.accept_guesses and not sidecar and (guess := guess_kernel(source.name)):
+            tags.setdefault("kernel", guess.kernel)
+        return FileReading(source, tags, sidecar, self._scope), fault
+
+    def _import_file(self, source: Source) -> Iterator[int]:
+        reading, fault = self._reading(source)
+        contents, added, runs = Contents(), 0, iter(reading)
+        with self._destination.file(reading):
+            while batch := list(islice(runs, BATCH_RUNS)):
+                if fault:
+                    raise fault
+                if reading.missing and not self._options.dry_run:
+                    raise untagged(reading)
+                for run in batch:
+                    contents.count(run)
+                added += self._add_new(batch)
+                if len(batch) == BATCH_RUNS:
+                    yield contents.runs
+            if not contents.runs:
+                raise NotResultsError("It holds no runs.")
+        contents.missing = set(reading.missing)
+        self._groups.add(source.name, contents)
+        self.report.imported += added
+        self.report.duplicates += contents.runs - added
+        self.report.warnings += [FileNote(file=source.name, reason=text) for text in reading.warnings]
+
+    def _add_new(self, batch: list[Run]) -> int:
+        known = self._destination.known_tags([run.id for run in batch if run.id])
+        new = []
+        for run in batch:
+            assert run.id
+            if run.id in known:
+                _refuse_other_tags(run, known[run.id])
+            else:
+                known[run.id] = tags_of(run)
+                new.append(run)
+        self._destination.add(new)
+        return len(new)
+
+
+def untagged(reading: FileReading) -> InputError:
+    names = list(reading.missing)
+    record = reading.missing[names[0]]
+    flags = " and ".join(f"--{name}" for name in names)
+    if record.position is None:
+        return InputError(f"{record.place}: no {' or '.join(names)} is given: add a column, or use {flags}.")
+    advice = f"fio does not record the {' or '.join(names)}: give {flags}, a --pattern or a sidecar."
+    if "kernel" in names and (guess := guess_kernel(reading.source.name)):
+        advice += f" Its name suggests kernel {guess.kernel}; --accept-guesses takes that."
+    return InputError(advice)
+
+
+def _refuse_other_tags(run: Run, stored: tuple[Any, ...]) -> None:
+    """Saying less than before is no conflict; saying something else is."""
+    differences = [
+        f"{name} {'unknown' if old is None else old}, not {new}"
+        for name, old, new in zip(RUN_TAGS, stored, tags_of(run), strict=True)
+        if new not in (old, None, "unknown")
+    ]
+    if differences:
+        raise InputError(
+            f"These results were already imported with {'; '.join(differences)}."
+            " To correct the tags, retag that import: see iolab imports list and iolab imports retag."
+        )

@@ -1,0 +1,145 @@
+"""The columns of a table of runs: their names, and how a cell of each is read."""
+
+import json
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import NamedTuple
+from uuid import UUID
+
+from iolab.importers.formulas import unescape_cell
+from iolab.importers.numbers import NumberReader
+from iolab.importers.spellings import canonical_iommu, canonical_rw, engine_from_text
+from iolab.importers.text import quoted
+from iolab_agent.errors import InputError
+from iolab_agent.wire.metrics import KNOWN_METRICS
+from iolab_agent.wire.run import Run
+from iolab_agent.wire.units import parse_duration, parse_size
+
+COUNTS = ("iodepth", "numjobs", "poll_queues")
+JSON_COLUMNS = ("checks", "options", "metrics", "settings", "facts", "histogram", "timeline")
+# A date in any spelling, which only tells repeats with equal numbers apart.
+STAMP = "stamp"
+
+_ALIASES = {
+    "hostname": "host",
+    "kernel_version": "kernel",
+    "kernel_release": "kernel",
+    "ioengine": "engine",
+    "io_engine": "engine",
+    "pattern": "rw",
+    "bs": "block_size",
+    "qd": "iodepth",
+    "depth": "iodepth",
+    "queue_depth": "iodepth",
+    "threads": "numjobs",
+    "bw_bytes": "bandwidth_bytes_per_s",
+    "date": STAMP,
+    "time": STAMP,
+    "timestamp": STAMP,
+}
+
+
+class Column(NamedTuple):
+    name: str
+    scale: float = 1
+
+
+def _key(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.casefold().replace("\N{GREEK SMALL LETTER MU}", "u"))
+
+
+def _known_columns() -> dict[str, Column]:
+    known = {name: Column(name) for name in (*Run.model_fields, "case_id", "synthetic", *KNOWN_METRICS)}
+    known |= {alias: Column(name) for alias, name in _ALIASES.items()}
+    for name in KNOWN_METRICS:
+        if name.endswith("_ns"):
+            known |= {name[:-2] + "us": Column(name, 1e3), name[:-2] + "ms": Column(name, 1e6)}
+    for unit, scale in {"kib": 1024, "mib": 1024**2, "gib": 1024**3, "mb": 1e6, "gb": 1e9}.items():
+        for heading in (f"bandwidth_{unit}_s", f"bandwidth_{unit}_per_s", f"bw_{unit}_s"):
+            known[heading] = Column("bandwidth_bytes_per_s", scale)
+    return {_key(heading): column for heading, column in known.items()}
+
+
+_COLUMNS = _known_columns()
+
+
+def column_for(heading: str) -> Column | None:
+    """Case, spaces and punctuation do not matter: `Block Size` is `block_size`."""
+    return _COLUMNS.get(_key(heading[:100]))
+
+
+def cell_reader(column: Column, numbers: NumberReader) -> Callable[[str], object]:
+    """What turns a cell that is not empty into the value of its field."""
+
+    def count(text: str) -> int:
+        value = numbers.read(text, whole=True)
+        if not value.is_integer():
+            raise InputError(f"{quoted(text)} is not a whole number.")
+        if not value and column.name != "poll_queues":
+            raise InputError("0 is too few: write 1 or more, or leave the cell empty.")
+        return int(value)
+
+    def amount(text: str) -> float:
+        if column.name == "iops" and text[-1] in "kKM":
+            return round(numbers.read(text[:-1].rstrip()) * (1e6 if text[-1] == "M" else 1e3), 6)
+        return numbers.read(text) if column.scale == 1 else round(numbers.read(text) * column.scale, 6)
+
+    def size(text: str) -> int:
+        return parse_size(text.replace(",", ".")) if text[-1].isalpha() else count(text)
+
+    def duration(text: str) -> float:
+        return parse_duration(text.replace(",", ".")) if text[-1].isalpha() else numbers.read(text)
+
+    if column.name in KNOWN_METRICS:
+        return amount
+    if column.name in JSON_COLUMNS:
+        return _json
+    readers: dict[str, Callable[[str], object]] = {
+        **dict.fromkeys(COUNTS, count),
+        "block_size": size,
+        "runtime_s": duration,
+        "id": _exported_id,
+        "kernel": _kernel,
+        "engine": lambda text: engine_from_text(unescape_cell(text)),
+        "rw": lambda text: canonical_rw(unescape_cell(text)),
+        "iommu": canonical_iommu,
+        "status": str.lower,
+        "synthetic": lambda text: text.lower() in ("true", "1"),
+        "direction": lambda text: unescape_cell(text).lower(),
+        "started_at": _moment,
+    }
+    # Tags repeat from row to row.
+    return lru_cache(maxsize=4096)(readers.get(column.name, unescape_cell))
+
+
+def _exported_id(text: str) -> UUID | None:
+    """Any other id, such as a row number, says nothing about the run."""
+    with suppress(ValueError):
+        return UUID(text)
+    return None
+
+
+def _kernel(text: str) -> str:
+    """Undoes what keeps 6.10 from becoming 6.1 in a spreadsheet, and what a decimal comma does to it."""
+    match = re.fullmatch(r"""'(\d.*)|="(.+)"|(\d+),(\d+)""", text)
+    if not match:
+        return unescape_cell(text)
+    return match[1] or match[2] or f"{match[3]}.{match[4]}"
+
+
+def _moment(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text))
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"{quoted(text)} is not a time such as 2026-03-08 19:55:00.") from error
+
+
+def _json(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{quoted(text)} is not JSON, as iolab exports it.") from error

@@ -1,0 +1,1 @@
+"""fio's reports (JSON, text and terse) and its job files."""

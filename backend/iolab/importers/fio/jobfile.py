@@ -1,0 +1,141 @@
+"""fio job files as sweeps. They are only parsed: nothing in one is run, expanded or opened."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from iolab.importers.fio.options import Options, case_fields, merge_options, whole_number
+from iolab.importers.text import quoted
+from iolab_agent.errors import InputError
+from iolab_agent.wire.units import parse_duration
+from iolab_agent.wire.workloads import BlockOptions
+
+_SECTION = re.compile(r"\[([^\[\]]+)\]")
+_OPTION = re.compile(r"([\w-]+)\s*(?:=\s*(.*))?")
+_FIO_DEFAULTS = {"ioengine": "psync", "rw": "read", "bs": "4k", "iodepth": "1", "direct": "0"}
+_HONOURED = re.compile(
+    r"name|description|group_reporting|new_group|stonewall|thread|time_based|norandommap|kb_base"
+    r"|runtime|ramp_time|(file)?size"
+)
+_NEED_VALUES = (*_FIO_DEFAULTS, "numjobs", "size", "filesize", "runtime", "ramp_time")
+_PLACES = ("filename", "directory", "opendir")
+_COMMANDS = ("exec_prerun", "exec_postrun")
+# A case keeps these under other names.
+_NAME_IN_FIO = {"rw_stride": "rw"}
+
+
+@dataclass
+class JobFile:
+    sweep: dict[str, Any] = field(default_factory=dict)
+    """Fields of a sweep: `cases`, and `runtime_s` and `ramp_s` where the file gives them."""
+
+    notes: list[str] = field(default_factory=list)
+    """What will be done otherwise than the file says."""
+
+
+def is_job_file(text: str) -> bool:
+    lines = (line for line in map(_without_comment, text.splitlines()) if line)
+    return _SECTION.fullmatch(next(lines, "")) is not None
+
+
+def read_job_file(text: str) -> JobFile:
+    """Refuses options that would change what is measured and that iolab lacks; notes all others it leaves."""
+    jobs = _jobs(text)
+    result = JobFile({"cases": [_matrix(name, job, line) for name, job, line in jobs]})
+    options = [job for _, job, _ in jobs]
+    for option, name in (("runtime", "runtime_s"), ("ramp_time", "ramp_s")):
+        if times := {_seconds(option, job[option]) for job in options if option in job}:
+            result.sweep[name] = max(times)
+        if len(times) > 1:
+            result.notes.append(f"{option} differs between jobs, and a sweep has one: all get the longest.")
+    result.notes += _notes(options)
+    return result
+
+
+def _without_comment(line: str) -> str:
+    return re.split("[;#]", line, maxsplit=1)[0].strip()
+
+
+def _jobs(text: str) -> list[tuple[str, Options, int]]:
+    """Each job with its line. A global section applies to the jobs below it."""
+    shared: list[tuple[str, str]] = []
+    jobs: list[tuple[str, list[tuple[str, str]], int]] = []
+    section = shared
+    for number, line in enumerate(map(_without_comment, text.splitlines()), start=1):
+        if heading := _SECTION.fullmatch(line):
+            section = shared if heading[1] == "global" else list(shared)
+            jobs += [] if section is shared else [(heading[1], section, number)]
+        elif option := _OPTION.fullmatch(line):
+            section.append((option[1], option[2] or ""))
+        elif line.startswith("include "):
+            raise InputError(f"line {number}: iolab cannot honour include: paste that file's options in.")
+        elif line:
+            raise InputError(f"line {number}: {quoted(line)} is neither a [section] nor an option.")
+        if len(jobs) > 1000 or len(section) > 200:
+            raise InputError(f"line {number}: the limit is 1,000 jobs of 200 options each.")
+    if not jobs:
+        raise InputError("The job file has no job: add a section other than [global].")
+    return [(name, merge_options(settings), line) for name, settings, line in jobs]
+
+
+def _matrix(name: str, job: Options, line: int) -> dict[str, Any]:
+    try:
+        if variables := [option for option in _NEED_VALUES if "$" in job.get(option, "")]:
+            raise InputError(
+                f"{variables[0]} holds a variable, which iolab does not expand: write its value."
+            )
+        matrix = case_fields(_FIO_DEFAULTS | job, None)
+        lacking = [_NAME_IN_FIO.get(o, o) for o in matrix["options"] if o not in BlockOptions.model_fields]
+        if "block_size" not in matrix and not lacking:
+            lacking.append("bs")
+        if lacking := lacking + [option for option in _COMMANDS if option in job]:
+            named = ", ".join(f"{option}={job.get(option, '')[:60]}" for option in lacking)
+            raise InputError(f"iolab cannot honour {named}. Remove that, or run fio and import its output.")
+        return matrix | _size(job, matrix)
+    except InputError as error:
+        raise InputError(f"line {line}, job {quoted(name)}: {error}") from error
+
+
+def _size(job: Options, matrix: dict[str, Any]) -> dict[str, int]:
+    """fio's size is for each worker, unless they share a named file; a sweep's is the total."""
+    name = "size" if "size" in job else "filesize"
+    if name not in job or job[name].endswith("%"):
+        return {}
+    size = whole_number(name, job[name], job.get("kb_base", ""))
+    files = matrix["options"].get("files", 1) if name == "filesize" else 1
+    return {"size": size * files * (1 if "filename" in job else matrix.get("numjobs", 1))}
+
+
+def _seconds(option: str, text: str) -> float:
+    try:
+        return parse_duration(re.sub(r"(?<=s)ec$", "", text.lower()))
+    except InputError as error:
+        raise InputError(f"{option}: {error}") from error
+
+
+def _notes(jobs: list[Options]) -> list[str]:
+    notes = []
+    if places := [option for option in _PLACES if any(option in job for job in jobs)]:
+        notes.append(f"{' and '.join(places)}: not used. Choose a target that the host grants with --target.")
+    if any(job.get("stonewall", "0") == "0" for job in jobs[1:]):
+        notes.append("Without stonewall fio runs jobs at the same time; iolab measures each one alone.")
+    if not all("runtime" in job for job in jobs):
+        notes.append(
+            "A job has no runtime; iolab measures for the sweep's run time, not until a size is done."
+        )
+    if any(job.get("size", "").endswith("%") for job in jobs):
+        notes.append("size: a percentage is not used. Give the working set with --size.")
+    if any("cpus_allowed" in job for job in jobs):
+        notes.append("cpus_allowed: that many CPUs are used, but the host's agent chooses which.")
+    last_to_use = {option: job for job in jobs for option in job}
+    if unused := sorted(option for option, job in last_to_use.items() if _is_unused(option, job)):
+        notes.append(f"These options are not used: {', '.join(unused)}.")
+    return notes
+
+
+def _is_unused(option: str, job: Options) -> bool:
+    """Whether the case is the same whatever this option says."""
+    if _HONOURED.fullmatch(option) or option in (*_PLACES, *_FIO_DEFAULTS, "numjobs"):
+        return False
+    without = _FIO_DEFAULTS | {name: value for name, value in job.items() if name != option}
+    return case_fields(without, None) == case_fields(_FIO_DEFAULTS | job, None) and job[option] != "0"

@@ -1,0 +1,236 @@
+"""A fio report in any format, and the runs that it amounts to."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from iolab.importers.fio.options import DIRECTIONS, Options, case_fields
+from iolab.importers.record import Record, latency_warning, order_warnings
+from iolab_agent.errors import InputError
+from iolab_agent.wire.metrics import known_metrics
+from iolab_agent.wire.run import Check, direction_of
+
+_PERCENTILES = {"p10_ns": 10.0, "p90_ns": 90.0, "p95_ns": 95.0, "p999_ns": 99.9}
+# fio's last histogram bucket, less the rounding of a table in milliseconds.
+_CEILING_NS = range(17_112_000_000, 17_114_000_000)
+
+
+@dataclass
+class Latency:
+    """In nanoseconds."""
+
+    mean: float | None = None
+    max: float | None = None
+    percentiles: dict[float, float] = field(default_factory=dict)
+    histogram: dict[int, int] = field(default_factory=dict)
+
+
+@dataclass
+class Flow:
+    """One direction of an entry. `clat` counts from submission, `lat` includes it."""
+
+    iops: float | None
+    bandwidth: float | None
+    runtime_s: float
+    clat: Latency = field(default_factory=Latency)
+    lat: Latency = field(default_factory=Latency)
+
+    @property
+    def operations(self) -> float:
+        return (self.iops or 0) * self.runtime_s
+
+    @property
+    def latency(self) -> Latency:
+        if any(self.clat.percentiles.values()):
+            return self.clat
+        return self.lat if any(self.lat.percentiles.values()) or not self.clat.mean else self.clat
+
+
+@dataclass
+class Entry:
+    """One worker, or the total of a group under `group_reporting`. Only flows that moved data."""
+
+    name: str
+    group: int
+    error: int
+    place: str
+    options: Options = field(default_factory=dict)
+    flows: dict[str, Flow] = field(default_factory=dict)
+    host: str | None = None
+    client: str | None = None
+    started_at: datetime | None = None
+    stamp: object = None
+    """Its times and process id as printed, which tell repeats with equal numbers apart."""
+
+    cpu_seconds: float | None = None
+    context_switches: float | None = None
+
+
+@dataclass
+class Report:
+    """One run of fio."""
+
+    version: str | None = None
+    entries: list[Entry] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+
+
+def cut_off(line: int) -> InputError:
+    return InputError(
+        f"The fio report is cut off or damaged at line {line}: import the whole of fio's output."
+    )
+
+
+def records(reports: list[Report]) -> list[Record]:
+    found = [record for report in reports for record in _report_records(report)]
+    if not found:
+        errors = [entry.error for report in reports for entry in report.entries if entry.error]
+        cause = f"fio stopped with {_describe_error(errors[0])}" if errors else "no job moved any data"
+        raise InputError(f"The report records no I/O: {cause}.")
+    return found
+
+
+def _describe_error(number: int) -> str:
+    return f"error {number} ({os.strerror(number)})" if 0 < number < 134 else f"error {number}"
+
+
+def _report_records(report: Report) -> Iterator[Record]:
+    teams = _like_jobs(report.entries)
+    groups: defaultdict[object, list[list[Entry]]] = defaultdict(list)
+    for team in teams:
+        groups[team[0].client, team[0].group].append(team)
+    labels = {key: Counter(map(_label, group)) for key, group in groups.items()}
+    positions: Counter[str | None] = Counter()
+    for team in teams:
+        first = team[0]
+        others = labels[first.client, first.group] - Counter([_label(team)])
+        for direction in _directions(team):
+            fields = _measured(team, direction, report) | _case(team, direction)
+            if others:
+                # A job that shared the device with others is not the case that it would be alone.
+                fields["options"]["alongside"] = ", ".join(sorted(others.elements()))[:1000]
+            flow = next(entry.flows[direction] for entry in team if direction in entry.flows)
+            content = [
+                *(report.version, first.name, first.client, first.stamp, direction),
+                *(fields.get(name) for name in ("iops", "bandwidth_bytes_per_s", "runtime_s")),
+                *(fields.get(name) for name in ("engine", "rw", "block_size", "iodepth", "p50_ns", "p99_ns")),
+                *(flow.latency.mean, flow.latency.max),
+            ]
+            stated = {name: value for name, value in fields.items() if value is not None}
+            yield Record(stated, content, first.place, positions[first.host])
+        positions[first.host] += 1
+
+
+def _like_jobs(entries: list[Entry]) -> list[list[Entry]]:
+    """Workers that did the same thing at the same time. Names decide only where nothing else is said."""
+    teams: defaultdict[object, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        cases = [case_fields(entry.options, direction) for direction in entry.flows or DIRECTIONS[:1]]
+        likeness = repr([cases[0] | {"numjobs": None, "options": sorted(cases[0]["options"].items())}])
+        teams[entry.client, entry.group, likeness, None if "rw" in entry.options else entry.name].append(
+            entry
+        )
+    return list(teams.values())
+
+
+def _label(team: list[Entry]) -> str:
+    return f"{len(team)} x {team[0].options.get('rw') or '+'.join(_directions(team)) or 'idle'}"
+
+
+def _directions(team: list[Entry]) -> list[str]:
+    """`mixed` is the total under `unified_rw_reporting`, and counts only where it stands alone."""
+    moved = {direction for entry in team for direction in entry.flows}
+    return [direction for direction in DIRECTIONS if direction in moved] or sorted(moved)
+
+
+def _case(team: list[Entry], direction: str) -> dict[str, Any]:
+    options = team[0].options
+    if direction == "mixed":
+        direction = direction_of(options.get("rw")) or direction
+    fields = case_fields(options, direction) | {"direction": direction}
+    if len(team) > 1:
+        fields["numjobs"] = len(team)
+    if scheduler := options.get("ioscheduler"):
+        fields["settings"] = {"scheduler": scheduler}
+    return fields
+
+
+def _total(values: list[float | None]) -> float | None:
+    return None if None in values else sum(value or 0 for value in values)
+
+
+def _measured(team: list[Entry], direction: str, report: Report) -> dict[str, Any]:
+    flows = [entry.flows[direction] for entry in team if direction in entry.flows]
+    latencies = [flow.latency for flow in flows]
+    # Percentiles of several workers cannot be combined; their histograms can.
+    percentiles = latencies[0].percentiles if len(flows) == 1 else {}
+    if not any(percentiles.values()):
+        percentiles = {}
+    histogram: Counter[int] = Counter()
+    for latency in latencies:
+        histogram.update(latency.histogram)
+    error = next((entry.error for entry in team if entry.error), 0)
+    version = re.search(r"\d+\.\d+", report.version or "")
+    return {
+        "tool": f"fio/{version[0]}" if version else "fio",
+        "host": team[0].host,
+        "status": "failed" if error else "ok",
+        "reason": f"fio reported {_describe_error(error)}." if error else None,
+        "started_at": team[0].started_at,
+        "runtime_s": max(flow.runtime_s for flow in flows),
+        "iops": _total([flow.iops for flow in flows]),
+        "bandwidth_bytes_per_s": _total([flow.bandwidth for flow in flows]),
+        "p50_ns": percentiles.get(50),
+        "p99_ns": percentiles.get(99),
+        "metrics": known_metrics(
+            **{name: percentiles.get(rank) for name, rank in _PERCENTILES.items()},
+            mean_ns=_mean_latency(flows),
+            max_ns=max(latency.max or 0 for latency in latencies) or None,
+            **_costs(team),
+        ),
+        "histogram": sorted((+histogram).items()) or None,
+        "checks": [*_latency_checks(flows, percentiles), *report.checks],
+    }
+
+
+def _mean_latency(flows: list[Flow]) -> float | None:
+    if len(flows) == 1:
+        return flows[0].latency.mean or None
+    operations = sum(flow.operations for flow in flows)
+    if not operations or not all(flow.latency.mean for flow in flows):
+        return None
+    return sum((flow.latency.mean or 0) * flow.operations for flow in flows) / operations
+
+
+def _costs(team: list[Entry]) -> dict[str, float | None]:
+    """fio counts these for a whole job, so every direction of it gets the same figures."""
+    flows = [entry.flows[way] for entry in team for way in _directions(team) if way in entry.flows]
+    operations = sum(flow.operations for flow in flows)
+    if not operations:
+        return {}
+    switches = _total([entry.context_switches for entry in team])
+    costs = {"context_switches_per_op": None if switches is None else switches / operations}
+    cpu_seconds = _total([entry.cpu_seconds for entry in team])
+    # fio leaves out the kernel's polling thread, which would flatter SQPOLL.
+    if cpu_seconds and team[0].options.get("sqthread_poll", "0") == "0":
+        costs["cpu_ns_per_op"] = cpu_seconds * 1e9 / operations
+        costs["cpu_percent"] = cpu_seconds * 100 / max(flow.runtime_s for flow in flows)
+    return costs
+
+
+def _latency_checks(flows: list[Flow], percentiles: dict[float, float]) -> list[Check]:
+    # The margin allows for the rounding of text reports.
+    if any(f.clat.mean and f.lat.mean and f.clat.mean > f.lat.mean * 1.01 for f in flows):
+        return [
+            latency_warning(
+                "Mean completion latency is above mean total latency, which is impossible: fio before 3.36"
+                " can mistime it under sqthread_poll. Trust the IOPS, not the latencies."
+            )
+        ]
+    if any(int(value) in _CEILING_NS for value in percentiles.values()):
+        return [latency_warning("A percentile of 17.1 s is fio's last bucket: it means that long or longer.")]
+    return order_warnings(percentiles.get(50), percentiles.get(99))

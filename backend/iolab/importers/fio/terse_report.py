@@ -1,0 +1,112 @@
+"""fio's terse output, versions 2 to 5: KiB/s and microseconds, and no job options."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from iolab.importers.fio.options import DIRECTIONS
+from iolab.importers.fio.report import Entry, Flow, Latency, Report, cut_off
+from iolab_agent.wire.run import Check
+
+SIGNATURE = re.compile(r"^(?:[345];fio-[^;\n]*|2);[^;\n]*;\d+;\d+;\d+;", re.MULTILINE)
+_LINE_START = re.compile(r"[345];fio|2;[^;]*;\d+;\d+;")
+# For each version: the fields before the first direction, the fields of a direction, the directions.
+_LAYOUTS = {"2": (4, 41, 3), "3": (5, 41, 2), "4": (5, 41, 3), "5": (5, 47, 3)}
+# CPU use, then the spread of depths and of latencies. Disk statistics may follow.
+_CLOSING_FIELDS = 5 + 7 + 22
+
+_SUMMED = Check(
+    name="workers",
+    status="warned",
+    message="Terse lines of one job were added up as parallel workers."
+    " If they are separate runs, import each from a file of its own.",
+)
+
+
+@dataclass
+class _Run:
+    version: str | None
+    disks: list[str]
+    entries: list[Entry] = field(default_factory=list)
+    kibibytes: float = 0
+    replaced_interim: bool = False
+
+    def runtime_s(self) -> float:
+        return sum(max((flow.runtime_s for flow in e.flows.values()), default=0) for e in self.entries)
+
+
+def read_reports(text: str) -> list[Report]:
+    runs: list[_Run] = []
+    for number, line in enumerate(text.split("\n"), start=1):
+        if not _LINE_START.match(line):
+            continue
+        try:
+            run = _parse_line(line.rstrip().split(";"), number)
+        except (ValueError, IndexError) as error:
+            raise cut_off(number) from error
+        # Lines of one run end in the same disk statistics, and their groups never go back.
+        if runs and runs[-1].disks == run.disks and runs[-1].entries[-1].group <= run.entries[0].group:
+            runs[-1].entries += run.entries
+            runs[-1].kibibytes += run.kibibytes
+        else:
+            runs.append(run)
+    return [Report(run.version, run.entries, _doubts(run)) for run in _final_totals(runs)]
+
+
+def _doubts(run: _Run) -> list[Check]:
+    workers = Counter((entry.group, entry.name) for entry in run.entries)
+    return [_SUMMED] if not run.disks and max(workers.values()) > 1 else []
+
+
+def _final_totals(runs: list[_Run]) -> list[_Run]:
+    """Drops the interim totals of --status-interval, which grow in both time and data."""
+    kept: list[_Run] = []
+    for run in runs:
+        if kept and [e.name for e in kept[-1].entries] == [e.name for e in run.entries]:
+            last = kept[-1]
+            # The final total may follow the last interim one at once.
+            least_growth_s = 0 if last.replaced_interim else max(0.25, last.runtime_s() / 4)
+            if run.kibibytes >= last.kibibytes + (not last.replaced_interim) and (
+                run.runtime_s() >= last.runtime_s() + least_growth_s
+            ):
+                run.replaced_interim = True
+                kept.pop()
+        kept.append(run)
+    return kept
+
+
+def _number(text: str) -> float:
+    value = float(text.removesuffix("%"))
+    return value if math.isfinite(value) else 0
+
+
+def _parse_line(fields: list[str], number: int) -> _Run:
+    lead, width, directions = _LAYOUTS[fields[0]]
+    closing = lead + width * directions
+    if not fields[closing + _CLOSING_FIELDS - 1].endswith("%"):
+        raise ValueError("the line stops early")
+    name, group, error = fields[lead - 3 : lead]
+    entry = Entry(
+        name, int(group), int(error), f"line {number}", context_switches=_number(fields[closing + 2])
+    )
+    run = _Run(fields[1] if lead == 5 else None, fields[closing + _CLOSING_FIELDS :], [entry])
+    for index, direction in enumerate(DIRECTIONS[:directions]):
+        block = fields[lead + index * width :][:width]
+        if moved := _number(block[0]):
+            entry.flows[direction] = _flow(block)
+            run.kibibytes += moved
+    return run
+
+
+def _flow(block: list[str]) -> Flow:
+    def latency(start: int) -> Latency:
+        return Latency(max=_number(block[start + 1]) * 1000, mean=_number(block[start + 2]) * 1000)
+
+    flow = Flow(
+        _number(block[2]), _number(block[1]) * 1024, _number(block[3]) / 1000, latency(8), latency(32)
+    )
+    for rank, value in (pair.split("%=") for pair in block[12:32]):
+        if _number(rank):
+            flow.clat.percentiles[_number(rank)] = _number(value) * 1000
+    return flow

@@ -1,0 +1,73 @@
+"""Tells a file's format by its content, and hands it to the right reader."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from iolab.importers import limits
+from iolab.importers.fio import json_report, terse_report, text_report
+from iolab.importers.fio.report import Report, records
+from iolab.importers.record import NotResultsError, Record
+from iolab.importers.run_list import read_run_list
+from iolab.importers.sources import Source, binary_refusal
+from iolab.importers.table import find_header, read_table
+from iolab.importers.text import quoted, read_start
+from iolab_agent.errors import InputError
+from iolab_agent.wire.run import Check
+from iolab_agent.wire.units import format_size
+
+_START_CHARACTERS = 64 * 1024
+_CONTROL = re.compile(r"[\0-\x06\x0e-\x19]")
+_JSON_START = re.compile(r'\s*(?:\[\s*(?:[{\]]|$)|\{\s*(?:["}]|$))')
+_FIO_MESSAGE = re.compile(r"\s*(fio: .*|fio-\d+\.\d+\S*$)", re.MULTILINE)
+_JOB_FILE = re.compile(r"^\[.+\]\s*$(?s:.*?)^(?:rw|readwrite|ioengine|bs) *=", re.MULTILINE)
+_RESULT_NAME = re.compile(r"\.(json|csv|tsv)(\.gz|\.bz2|\.xz)?$", re.IGNORECASE)
+_INTERRUPTED = Check(
+    name="interrupted", status="warned", message="fio was stopped by a signal before the run's planned end."
+)
+
+
+def read_records(source: Source, warn: Callable[[str], None]) -> Iterable[Record]:
+    start = read_start(source.path, _START_CHARACTERS)
+    if _CONTROL.search(start, 0, 512):
+        raise binary_refusal(source.path)
+    if _JSON_START.match(start) and not json_report.SIGNATURE.search(start):
+        return read_run_list(source.path)
+    if not _fio_reader(start) and (header := find_header(start)):
+        if unknown := header.unknown():
+            warn(f"These columns are not read: {', '.join(map(quoted, unknown[:20]))}.")
+        return read_table(source.path, header)
+    # A report may follow any amount of progress output or error lines.
+    whole = source.path.stat().st_size <= limits.REPORT_BYTES
+    text = read_start(source.path, limits.REPORT_BYTES) if whole else start
+    read_reports = _fio_reader(text)
+    if not read_reports:
+        raise _why_not_read(source.name, start)
+    if not whole:
+        raise InputError(f"The fio report is over the limit of {format_size(limits.REPORT_BYTES)}: split it.")
+    reports = read_reports(text)
+    if len(reports) == 1 and "fio: terminating on signal" in text:
+        reports[0].checks.append(_INTERRUPTED)
+    return records(reports)
+
+
+def _fio_reader(text: str) -> Callable[[str], list[Report]] | None:
+    """Where one run is printed in several formats, the one that says most."""
+    if json_report.SIGNATURE.search(text):
+        return json_report.read_reports
+    if text_report.SIGNATURE.search(text):
+        return text_report.read_reports
+    return terse_report.read_reports if terse_report.SIGNATURE.search(text) else None
+
+
+def _why_not_read(name: str, start: str) -> InputError:
+    if message := _FIO_MESSAGE.match(start):
+        return InputError(f"fio left no report, only {quoted(message[1])}: run it again.")
+    if _JOB_FILE.search(start[:4000]):
+        return NotResultsError("It is a fio job file, not a result: run it with iolab sweep.")
+    # A name that promises results makes a file without any a fault, not a note.
+    kind = InputError if _RESULT_NAME.search(name) else NotResultsError
+    if not start.strip():
+        return kind("The file is empty.")
+    return kind(
+        "It is not fio output, an iolab export, or a table with a header such as host,kernel,engine,iops."
+    )

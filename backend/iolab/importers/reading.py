@@ -1,0 +1,138 @@
+"""One file's records as runs: tagged, checked, and known by an id that follows from their content."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+from uuid import UUID
+
+from pydantic import ValidationError
+
+from iolab.analysis.kernels import match_kernels
+from iolab.importers import limits
+from iolab.importers.formats import read_records
+from iolab.importers.record import Record
+from iolab.importers.sources import Source
+from iolab.importers.tags import CASE_TAGS, RUN_TAGS
+from iolab_agent.errors import InputError, explain
+from iolab_agent.wire.case import IMPORT_SCOPE
+from iolab_agent.wire.environment import Inspection
+from iolab_agent.wire.run import Run, direction_of
+
+_canonical_json = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=str).encode
+
+
+class Scope:
+    """Lets incomplete cases pool within one import only. Named after the first of them, not by chance."""
+
+    def __init__(self) -> None:
+        self._name = ""
+
+    def of(self, run: Run, position: int | None) -> str:
+        self._name = self._name or str(run.id)[:13]
+        return self._name if position is None else f"{self._name}/{position}"
+
+
+class FileReading:
+    """Iterate it for the runs. What it noticed on the way is complete once they are all read."""
+
+    def __init__(
+        self, source: Source, tags: dict[str, Any], sidecar: Inspection | None, scope: Scope
+    ) -> None:
+        self.source = source
+        self.sidecar = sidecar
+        self.warnings: dict[str, None] = {}
+        self.synthetic_hosts: set[str | None] = set()
+        self.missing: dict[str, Record] = {}
+        """For each required tag that is missing, the first record without it."""
+
+        self._scope = scope
+        self._run_tags = {name: tags[name] for name in RUN_TAGS if tags.get(name, "unknown") != "unknown"}
+        self._case_tags = {name: tags[name] for name in CASE_TAGS if name in tags}
+        self._buffered = tags.get("buffered")
+        self._observed: dict[str, Any] = {}
+        if sidecar:
+            self._observed = sidecar.model_dump(exclude={"tool", "kernel_config"}, exclude_none=True)
+            if hostname := self._observed.pop("hostname", None):
+                self._observed["host"] = hostname
+        self._occurrences: Counter[bytes] = Counter()
+
+    def __iter__(self) -> Iterator[Run]:
+        for number, record in enumerate(read_records(self.source, self.warn), start=1):
+            if number > limits.ROWS:
+                raise InputError(f"It has more than the limit of {limits.ROWS:,} runs: split it.")
+            yield self._run(record)
+        self._occurrences.clear()
+
+    def warn(self, message: str) -> None:
+        if len(self.warnings) < 20:
+            self.warnings[message] = None
+
+    def _run(self, record: Record) -> Run:
+        fields = record.fields
+        if "id" not in fields:
+            fields["id"] = self._id(record.content)
+            if fields.get("workload", "block") == "block":
+                self._supply_case(fields)
+        self._supply(fields, self._run_tags)
+        if self._observed:
+            self._supply_observed(fields)
+        for name in record.required:
+            if name not in fields:
+                self.missing.setdefault(name, record)
+        try:
+            run = Run.model_validate(fields)
+        except ValidationError as error:
+            raise InputError(f"{record.place}: {explain(error)}.") from error
+        if fields.get("synthetic") is True:
+            self.synthetic_hosts.add(run.host)
+        if record.content is not None:
+            run.direction = run.direction or direction_of(run.rw)
+        if not run.is_complete() and IMPORT_SCOPE not in run.options:
+            scoped = run.options | {IMPORT_SCOPE: self._scope.of(run, record.position)}
+            run.options = dict(sorted(scoped.items()))
+        for check in run.checks if record.content is not None else ():
+            if check.status == "warned":
+                self.warn(check.message)
+        if run.status == "failed" and record.position is not None:
+            self.warn(f"{run.reason} The numbers are kept, as a failed run.")
+        return run
+
+    def _id(self, content: object) -> UUID:
+        digest = hashlib.sha256(_canonical_json(content).encode()).digest()
+        key = digest[:12]
+        self._occurrences[key] += 1
+        numbered = hashlib.sha256(digest + str(self._occurrences[key]).encode()).digest()
+        return UUID(bytes=numbered[:16], version=5)
+
+    def _supply(self, fields: dict[str, Any], tags: dict[str, Any]) -> None:
+        for name, value in tags.items():
+            if (stated := fields.setdefault(name, value)) != value:
+                self.warn(f"The file says {name} {str(stated)[:200]}, which is kept in place of {value}.")
+
+    def _supply_case(self, fields: dict[str, Any]) -> None:
+        options = fields.get("options", {})
+        if not isinstance(options, dict):
+            return  # Validation says what is wrong.
+        tags = self._case_tags
+        if "bssplit" in options or "bsrange" in options:
+            tags = {name: value for name, value in tags.items() if name != "block_size"}
+        self._supply(fields, tags)
+        if self._buffered is not None and options.get("buffered") is None:
+            fields["options"] = options | {"buffered": self._buffered}
+
+    def sidecar_describes(self, kernel: str | None) -> bool:
+        """A sidecar is of one boot, so it says nothing about a run under another kernel."""
+        return not kernel or bool(match_kernels(kernel, [self._observed.get("kernel", "")]))
+
+    def _supply_observed(self, fields: dict[str, Any]) -> None:
+        kernel = str(fields.get("kernel", ""))[:200]
+        if not self.sidecar_describes(kernel):
+            self.warn(
+                f"The sidecar is for kernel {self._observed.get('kernel')}, not {kernel}, and is not used."
+            )
+            return
+        for name, value in self._observed.items():
+            if isinstance(stated := fields.setdefault(name, value), dict) and isinstance(value, dict):
+                fields[name] = value | stated

@@ -1,0 +1,67 @@
+"""The output of `iolab-agent inspect --json`, saved beside results to tag them."""
+
+import json
+import re
+from collections import defaultdict
+from pathlib import Path, PurePosixPath
+
+from pydantic import ValidationError
+
+from iolab.importers import limits
+from iolab.importers.sources import Source
+from iolab.importers.text import read_start
+from iolab_agent.errors import InputError, explain
+from iolab_agent.wire.environment import Inspection
+
+_LARGEST = 8 * limits.MIB
+_OBJECT = re.compile(r'\s*\{(?!\s*"fio version")')
+_ENDINGS = re.compile(r"(?<=.)(\.(inspect|env|sidecar|json|txt|log|out|csv|tar|tgz|zip|gz|bz2|xz)){1,4}$")
+_KEYS_OF_RESULTS = {"iops", "case_id", "engine", "runs", "jobs"}
+
+
+def read_sidecar(path: Path) -> Inspection | None:
+    """None if the file is anything else."""
+    if path.stat().st_size > _LARGEST or not _OBJECT.match(read_start(path, 200)):
+        return None
+    try:
+        value = json.loads(read_start(path, _LARGEST))
+    except (ValueError, RecursionError):
+        return None
+    if not {"kernel", "iommu"} <= value.keys() or _KEYS_OF_RESULTS & value.keys():
+        return None
+    try:
+        return Inspection.model_validate(value)
+    except ValidationError as error:
+        raise InputError(f"The sidecar is damaged ({explain(error)}).") from error
+
+
+def _places(source: Source) -> list[PurePosixPath]:
+    """The file and all that holds it, innermost first and without endings such as `.tar.gz`."""
+    path = PurePosixPath(*(_ENDINGS.sub("", part) for part in PurePosixPath(source.name).parts))
+    return [path, *(path.parents or [path])]
+
+
+class Sidecars:
+    """A sidecar tags the files in its folder and below, but `x.inspect.json` beside `x.json` tags only that.
+
+    One that was asked for by name and stands above no file tags all that have no other.
+    """
+
+    def __init__(self, sidecars: dict[Source, Inspection], files: list[Source]) -> None:
+        self._by_place: defaultdict[PurePosixPath | None, list[Inspection]] = defaultdict(list)
+        occupied = {place for file in files for place in _places(file)} if sidecars else set()
+        for source, inspection in sidecars.items():
+            own, folder, *_ = _places(source)
+            place = own if own in occupied else folder if folder in occupied or source.root else None
+            self._by_place[place].append(inspection)
+
+    def find(self, source: Source) -> Inspection | None:
+        for place in (*_places(source), None) if self._by_place else ():
+            if found := self._by_place.get(place):
+                if any(other != found[0] for other in found):
+                    raise InputError(
+                        "Several sidecars for it disagree: keep one in a folder, or name each after its"
+                        " result, as x.inspect.json for x.json."
+                    )
+                return found[0]
+        return None

@@ -1,0 +1,159 @@
+"""CSV as people and spreadsheets save it, read a row at a time."""
+
+import csv
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from iolab.importers import limits
+from iolab.importers.columns import STAMP, Column, cell_reader, column_for
+from iolab.importers.formulas import unescape_cell
+from iolab.importers.numbers import NumberReader
+from iolab.importers.record import Record, order_warnings
+from iolab.importers.text import bounded_lines, open_text, quoted
+from iolab_agent.errors import InputError
+from iolab_agent.wire.metrics import FIXED_METRICS, KNOWN_METRICS, known_metrics
+
+csv.field_size_limit(limits.ROW_CHARACTERS)
+
+_DELIMITERS = ",;\t|"
+_TITLE_LINES = 100
+_ROWS_SEARCHED_FOR_DECIMALS = 10_000
+_EMPTY = frozenset(("", "-", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "nan", "NaN", "\\N"))
+_OTHER_METRICS = frozenset(KNOWN_METRICS).difference(FIXED_METRICS)
+_ANY_METRIC = frozenset((*KNOWN_METRICS, "metrics"))
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int
+    delimiter: str
+    headings: list[str]
+    columns: list[Column | None]
+
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns if column]
+
+    def unknown(self) -> list[str]:
+        return [text for text, column in zip(self.headings, self.columns, strict=True) if text and not column]
+
+
+def find_header(start: str) -> Header | None:
+    """The first line that names a metric and another column; or else the first that names any two."""
+    partial = None
+    for number, line in enumerate(start.split("\n")[:_TITLE_LINES], start=1):
+        header = max((_as_header(line, number, d) for d in _DELIMITERS), key=lambda h: len(h.names()))
+        if len(header.names()) >= 2 and not _ANY_METRIC.isdisjoint(header.names()):
+            return header
+        if not partial and (len(header.names()) >= 2 or header.names() == header.headings == ["iops"]):
+            partial = header
+    return partial
+
+
+def _as_header(line: str, number: int, delimiter: str) -> Header:
+    cells = next(csv.reader([line[:20_000]], delimiter=delimiter, skipinitialspace=delimiter != "\t"), [])
+    headings = [cell.strip() for cell in cells]
+    return Header(number, delimiter, headings, [column_for(heading) for heading in headings])
+
+
+def read_table(path: Path, header: Header) -> Iterator[Record]:
+    _check_header(header)
+    numbers = NumberReader(header.delimiter, lambda: _metric_cells(path, header))
+    readers = [
+        (index, column.name, cell_reader(column, numbers))
+        for index, column in enumerate(header.columns)
+        if column and column.name != "case_id"
+    ]
+    exported = "case_id" in header.names()
+    # In an export every cell means what it says, even a host called None.
+    empty = frozenset([""]) if exported else _EMPTY
+    reason = header.names().count("reason") and header.columns.index(Column("reason"))
+    for line, row in _rows(path, header):
+        fields: dict[str, Any] = {}
+        for index, name, read in readers:
+            if (cell := row[index].strip()) not in empty:
+                try:
+                    fields[name] = read(cell)
+                except InputError as error:
+                    raise InputError(f"line {line}, column {header.headings[index]}: {error}") from error
+        if exported and "reason" in fields:
+            fields["reason"] = unescape_cell(row[reason])
+        yield row_record(fields, f"line {line}")
+
+
+def _check_header(header: Header) -> None:
+    names = header.names()
+    if repeated := [name for name in names if names.count(name) > 1 and name != STAMP]:
+        raise InputError(f"line {header.line}: two columns give {repeated[0]}: remove one.")
+    if _ANY_METRIC.isdisjoint(names):
+        raise InputError(
+            f"line {header.line}: no column is a metric: name one of {', '.join(FIXED_METRICS)}."
+        )
+
+
+def _rows(path: Path, header: Header) -> Iterator[tuple[int, list[str]]]:
+    """Rows of results, each with the line that it starts on."""
+    width = max(index for index, heading in enumerate(header.headings, start=1) if heading)
+    with open_text(path, newline="") as file:
+        lines = islice(bounded_lines(file), header.line, None)
+        spaced = header.delimiter != "\t"
+        reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=spaced)
+        line = header.line + 1
+        try:
+            for row in reader:
+                if _holds_results(row, header, width):
+                    if len(row) < width or any(cell.strip() for cell in row[width:]):
+                        raise _ragged(row, line, width)
+                    yield line, row
+                line = header.line + reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(
+                f"line {line}: a quotation mark is not closed, or a cell is too long."
+            ) from error
+
+
+def _holds_results(row: list[str], header: Header, width: int) -> bool:
+    """Not a blank row, a comment, or the header again where files were joined."""
+    first = row[0].strip(" \ufeff\x1a") if row else ""
+    if not first:
+        return any(cell.strip() for cell in row[1:])
+    if first.startswith("#"):
+        return len(row) >= width and any(row[1:])
+    return first != header.headings[0] or [cell.strip() for cell in row[1:]] != header.headings[1:]
+
+
+def _ragged(row: list[str], line: int, width: int) -> InputError:
+    advice = (
+        "fill it in or remove it" if len(row) < width else "put quotes around cells that hold a separator"
+    )
+    return InputError(
+        f"line {line}: the row {quoted(row[0])} has {len(row)} cells and the header {width}: {advice}."
+    )
+
+
+def _metric_cells(path: Path, header: Header) -> Iterator[str]:
+    indexes = [i for i, column in enumerate(header.columns) if column and column.name in KNOWN_METRICS]
+    for _, row in islice(_rows(path, header), _ROWS_SEARCHED_FOR_DECIMALS):
+        yield from (re.sub(r"\s*[kKM]$", "", row[index].strip()) for index in indexes)
+
+
+def row_record(fields: dict[str, Any], place: str) -> Record:
+    """A run stated field by field. One with an id is iolab's own, and is taken as it is."""
+    if fields.get("iommu") == "unknown":
+        del fields["iommu"]
+    run_id = fields.pop("id", None)
+    content = fields.copy()
+    fields.pop(STAMP, None)
+    if others := {name: fields.pop(name) for name in _OTHER_METRICS.intersection(fields)}:
+        stated = fields.get("metrics")
+        fields["metrics"] = known_metrics(**others) | (stated if isinstance(stated, dict) else {})
+    if run_id:
+        return Record(fields | {"id": run_id}, None, place, required=("host",))
+    if fields.get("status", "ok") == "ok" and _ANY_METRIC.isdisjoint(fields):
+        raise InputError(f"{place}: the row has no result: fill in a metric such as iops, or remove the row.")
+    if isinstance(p50 := fields.get("p50_ns"), float) and isinstance(p99 := fields.get("p99_ns"), float):
+        fields.setdefault("checks", order_warnings(p50, p99))
+    return Record(fields, content, place, required=("host", "kernel", "engine"))

@@ -1,0 +1,156 @@
+"""The database as the destination of an import."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session, SessionTransaction
+
+from iolab.db import one_of
+from iolab.hosts.models import Host, Target
+from iolab.importers.batch import KnownTags
+from iolab.importers.groups import tags_of
+from iolab.importers.reading import FileReading
+from iolab.imports.models import ImportFile, ImportRow
+from iolab.imports.originals import keep_originals
+from iolab.runs.ingest import Origin, insert_runs
+from iolab.runs.models import Cell, EnvironmentRow, RunRow
+from iolab.runs.queries import tagged_cells
+from iolab.runs.summaries import refresh_cells
+from iolab.runs.tags import ensure_hosts, record_boot
+from iolab_agent.errors import InputError
+from iolab_agent.wire.run import Run
+
+TAG_COLUMNS = (
+    Host.name,
+    Target.name,
+    EnvironmentRow.kernel,
+    EnvironmentRow.iommu,
+    EnvironmentRow.poll_queues,
+)
+
+_RUNS_AT_ONCE = 10_000
+
+
+class StoredTags:
+    """Looks up the present tags of runs that are already in the database."""
+
+    def __init__(self, db: Session) -> None:
+        self._db = db
+        self._of_cell: dict[int, tuple[Any, ...]] = {}
+        self._distinct: dict[tuple[Any, ...], tuple[Any, ...]] = {}
+
+    def __call__(self, ids: list[UUID]) -> KnownTags:
+        cells = dict(
+            self._db.execute(sa.select(RunRow.id, RunRow.cell_id).where(one_of(RunRow.id, ids))).all()
+        )
+        if new := set(cells.values()).difference(self._of_cell):
+            query = tagged_cells(Cell.id, *TAG_COLUMNS).where(one_of(Cell.id, new))
+            for cell, *tags in self._db.execute(query):
+                self._of_cell[cell] = self._distinct.setdefault(tuple(tags), tuple(tags))
+        return {run_id: self._of_cell[cell] for run_id, cell in cells.items()}
+
+
+@dataclass
+class _File:
+    reading: FileReading
+    unwritten: list[Run] = field(default_factory=list)
+    id: int | None = None
+    savepoint: SessionTransaction | None = None
+
+
+class Store:
+    """Writes many small files together, and a long one in pieces under a savepoint. The caller commits."""
+
+    def __init__(self, db: Session, row: ImportRow) -> None:
+        self._db = db
+        self._row = row
+        self._stored_tags = StoredTags(db)
+        self._files: list[_File] = []
+        self._unwritten: KnownTags = {}
+        self._cells: set[int] = set()
+
+    @contextmanager
+    def file(self, reading: FileReading) -> Iterator[None]:
+        file = _File(reading)
+        self._files.append(file)
+        try:
+            yield
+        except (InputError, OSError):
+            for run in self._files.pop().unwritten:
+                self._unwritten.pop(_id_of(run))
+            if file.savepoint:
+                file.savepoint.rollback()
+            raise
+        if file.savepoint:
+            file.savepoint.commit()
+        if file.unwritten or file.id:
+            self._row.files += 1
+        if not file.unwritten:
+            self._files.pop()
+        elif len(self._unwritten) >= _RUNS_AT_ONCE:
+            self._write_finished_files(len(self._files))
+
+    def known_tags(self, ids: list[UUID]) -> KnownTags:
+        return self._stored_tags(ids) | {id_: self._unwritten[id_] for id_ in ids if id_ in self._unwritten}
+
+    def add(self, runs: list[Run]) -> None:
+        file = self._files[-1]
+        file.unwritten += runs
+        self._unwritten.update((_id_of(run), tags_of(run)) for run in runs)
+        if len(file.unwritten) >= _RUNS_AT_ONCE:
+            self._write_finished_files(len(self._files) - 1)
+            file.savepoint = file.savepoint or self._db.begin_nested()
+            self._write([file])
+
+    def finish(self) -> None:
+        self._write_finished_files(len(self._files))
+        refresh_cells(self._db, self._cells)
+
+    def _write_finished_files(self, count: int) -> None:
+        if count:
+            self._write(self._files[:count])
+            del self._files[:count]
+
+    def _write(self, files: list[_File]) -> None:
+        if new := [file for file in files if file.id is None]:
+            self._register(new)
+        runs = [run for file in files for run in file.unwritten]
+        file_of = {_id_of(run): file.id for file in files for run in file.unwritten if file.id}
+        self._cells.update(insert_runs(self._db, runs, Origin(import_files=file_of)))
+        self._keep_kernel_configs(files)
+        if synthetic := {host for file in files for host in file.reading.synthetic_hosts}:
+            made_up = sa.update(Host).where(one_of(Host.name, synthetic), ~Host.agent.has())
+            self._db.execute(made_up.values(synthetic=True))
+        for run_id in file_of:
+            del self._unwritten[run_id]
+        for file in files:
+            file.unwritten = []
+
+    def _register(self, files: list[_File]) -> None:
+        sources = [file.reading.source for file in files]
+        rows = [{"import_id": self._row.id, "name": s.name, "size": s.path.stat().st_size} for s in sources]
+        insert = sa.insert(ImportFile).returning(ImportFile.id, sort_by_parameter_order=True)
+        ids = self._db.scalars(insert, rows).all()
+        for file, file_id in zip(files, ids, strict=True):
+            file.id = file_id
+        keep_originals(self._db, {file_id: source.path for file_id, source in zip(ids, sources, strict=True)})
+
+    def _keep_kernel_configs(self, files: list[_File]) -> None:
+        boots = {
+            (run.host or "", run.boot_id, tags_of(run), repr(run.settings)): (run, sidecar.kernel_config)
+            for file in files
+            if (sidecar := file.reading.sidecar) and sidecar.kernel_config
+            for run in file.unwritten
+            if file.reading.sidecar_describes(run.kernel)
+        }
+        for (host, *_), (run, config) in boots.items():
+            record_boot(self._db, ensure_hosts(self._db, [host])[host], run.boot_id, run, config)
+
+
+def _id_of(run: Run) -> UUID:
+    assert run.id  # The readers give every run one.
+    return run.id
