@@ -95,7 +95,8 @@ def _storage_settings(storage: Storage, table: dict[int, Interrupt]) -> Observed
 
 
 def _storage_facts(storage: Storage) -> Observed:
-    named = storage.drives or storage.devices
+    # A grant needs the target's own identity; a layer that has none goes by its drives.
+    named = [device for device in storage.devices if device.serial or device.wwid] or storage.drives
     return {
         "device": _joined(device.name for device in storage.devices),
         "serial": _joined(drive.serial for drive in named),
