@@ -17,7 +17,7 @@ from iolab.local.process import Process
 from iolab.local.programs import PROVISIONED_POSTGRES, find_redis
 from iolab_agent.errors import IolabError
 from tests.support.confine import needs_root, without_system_calls
-from tests.support.stack import wait_for
+from tests.support.waiting import wait_until
 
 COUNT_STARTS = """
 import sys, pathlib, psycopg
@@ -143,6 +143,6 @@ def test_stopping_ends_a_stubborn_program_and_its_children(tmp_path):
         "It", ["/bin/sh", "-c", "trap '' TERM; sleep 600 & echo $!; wait"], log, stop_seconds=0.1
     )
     process.start()
-    child = Path("/proc", wait_for(log.read_text, "the child's id").strip())
+    child = Path("/proc", wait_until(log.read_text).strip())
     process.stop()
-    wait_for(lambda: not (child / "cwd").exists(), "the child to end", seconds=10)
+    wait_until(lambda: not (child / "cwd").exists(), seconds=10)

@@ -1,4 +1,4 @@
-"""Command prefixes that run a program as it would run on a stricter machine. Only that program is affected."""
+"""Command prefixes that run one program as it would run on a stricter machine."""
 
 import ctypes
 import errno

@@ -11,7 +11,6 @@ import re
 import signal
 import subprocess
 import sys
-import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
@@ -19,17 +18,9 @@ from pathlib import Path
 import httpx
 
 from iolab.local.process import free_port
+from tests.support.waiting import wait_until
 
 MARK = "STACK_UNDER_TEST"
-
-
-def wait_for(condition, what, seconds=90):
-    """The first truthy value of `condition()`."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
-        time.sleep(0.1)
-    return value
 
 
 class Stack:
@@ -77,7 +68,7 @@ class Stack:
     @property
     def sign_in_link(self):
         """The link that the latest start printed. It works once."""
-        return wait_for(lambda: re.search(r"Sign in: (http\S+)", self.output), "the sign-in link")[1]
+        return wait_until(lambda: re.search(r"Sign in: (http\S+)", self.output))[1]
 
     def api(self):
         """An HTTP client for /api/v1 with the admin's token."""
@@ -115,7 +106,7 @@ class Stack:
     def start(self):
         self.launch()
         try:
-            wait_for(lambda: self.process.poll() is not None or self.is_healthy(), "iolab up", seconds=240)
+            wait_until(lambda: self.process.poll() is not None or self.is_healthy(), seconds=240)
             assert self.process.poll() is None, f"iolab up ended:\n{self.output}"
         except BaseException:
             self.stop()

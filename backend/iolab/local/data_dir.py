@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from iolab.local.process import write_private
 from iolab_agent.errors import InputError, IolabError
+from iolab_agent.files import write_durably
 
 DATABASE_URL_FILE = "database-url"
 LEFTOVER_SECONDS = 60
@@ -41,7 +41,7 @@ class DataDir:
 
     def record_database(self, url: str) -> None:
         """Leave this start's address for `iolab backup`, and for anyone with psql."""
-        write_private(self.path / DATABASE_URL_FILE, url.replace("+psycopg", "", 1) + "\n")
+        write_durably(self.path / DATABASE_URL_FILE, url.replace("+psycopg", "", 1).encode())
 
 
 @contextmanager

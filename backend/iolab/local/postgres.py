@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from iolab.local.process import LOOPBACK, Account, Process, free_port, write_private
+from iolab.local.process import LOOPBACK, Account, Process, free_port
 from iolab.local.programs import OLDEST_POSTGRES, find_postgres
 from iolab_agent.errors import IolabError
+from iolab_agent.files import write_durably
 
 SUPERUSER = "iolab"
 STATUS_LINE = 7  # Of postmaster.pid; pg_ctl waits on the same line.
@@ -106,7 +107,7 @@ class Postgres:
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(mode=0o700)
         self._hand_over(draft)
-        write_private(self._password_file, secrets.token_hex(24) + "\n")
+        write_durably(self._password_file, secrets.token_hex(24).encode())
         initdb = self._program(
             "initdb",
             *("-D", draft, "-U", SUPERUSER, "--pwfile", self._password_file, "--auth=scram-sha-256"),

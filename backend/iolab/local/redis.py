@@ -5,8 +5,9 @@ import socket
 from collections.abc import Sequence
 from pathlib import Path
 
-from iolab.local.process import LOOPBACK, Process, free_port, write_private
+from iolab.local.process import LOOPBACK, Process, free_port
 from iolab.local.programs import find_redis
+from iolab_agent.files import write_durably
 
 
 class Redis:
@@ -17,7 +18,8 @@ class Redis:
         password = secrets.token_hex(24)
         self.url = f"redis://:{password}@{LOOPBACK}:{self._port}/0"
         config = home / "redis.conf"  # In a file, since anyone can read a command line.
-        write_private(config, f'bind {LOOPBACK}\nport {self._port}\nrequirepass {password}\nsave ""\n')
+        settings = [f"bind {LOOPBACK}", f"port {self._port}", f"requirepass {password}", 'save ""']
+        write_durably(config, "\n".join(settings).encode())
         self.process = Process(
             "Redis",
             [find_redis(), config, "--dir", home],

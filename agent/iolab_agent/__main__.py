@@ -1,0 +1,3 @@
+from iolab_agent.cli.main import main
+
+main()
