@@ -1,15 +1,22 @@
 """Boot profiles: requests for a kernel and its settings, and what a host allows of them."""
 
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, StringConstraints
 
-from iolab_agent.wire.base import Count, Name, WireModel
+from iolab_agent.wire.base import Count, Name, Text, WireModel
 
 # Nothing here can end a word of a kernel command line, or mean anything to a boot loader's script.
 ParameterName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$")]
 ParameterValue = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.,:+=/-]{0,200}$")]
+IommuMode = Literal["off", "passthrough", "translated"]
+
+_SET_BY_IOLAB = {
+    "nvme.poll_queues": "must be given as the profile's poll_queues, so that it can be checked",
+    "panic": "is set by iolab, so that a kernel that panics falls back to the default",
+}
 
 
 class BootProfile(WireModel):
@@ -18,11 +25,15 @@ class BootProfile(WireModel):
     model_config = ConfigDict(extra="forbid")
 
     kernel: Name | None = Field(default=None, description="An installed release.")
-    iommu: Literal["off", "passthrough", "translated"] | None = None
+    iommu: IommuMode | None = None
     poll_queues: Count | None = None
     parameters: dict[ParameterName, ParameterValue] = Field(
         default_factory=dict, max_length=50, description="An empty value gives a bare word, such as `nosmt`."
     )
+
+    @property
+    def is_default(self) -> bool:
+        return not self.model_dump(exclude_defaults=True)
 
     def describe(self) -> str:
         parts = [
@@ -39,24 +50,47 @@ class BootAbilities(WireModel):
 
     method: Name
     kernels: list[Name] = Field(max_length=1000, description="The installed releases.")
+    default_kernel: Name | None = None
+    iommu_modes: list[IommuMode] = Field(default=["off", "passthrough", "translated"], max_length=3)
     parameters: list[Name] = Field(max_length=200, description="Patterns of the parameters that may be set.")
     possible_cpus: Count
     deadline_s: float = Field(gt=0, le=86_400, description="How long a reboot may take.")
     reboots_per_day: Count
+    obstacle: Text | None = Field(default=None, description="Why no profile can be booted just now.")
 
 
 def why_unbootable(profile: BootProfile, abilities: BootAbilities) -> str | None:
     """Asked by the server when it plans, and by the agent again before it boots."""
-    if profile.kernel is not None and profile.kernel not in abilities.kernels:
-        return f"kernel {profile.kernel} is not installed (there are {', '.join(abilities.kernels)})"
-    if (profile.poll_queues or 0) > abilities.possible_cpus:
-        return (
-            f"with more poll queues ({profile.poll_queues}) than CPUs ({abilities.possible_cpus}) "
-            "the nvme driver does not load, and the host would come up without its drives"
-        )
-    for name in profile.parameters:
-        if name.replace("-", "_") == "nvme.poll_queues":
-            return "nvme.poll_queues must be given as the profile's poll_queues, so that it can be checked"
-        if not any(fnmatchcase(name, pattern) for pattern in abilities.parameters):
+    if profile.is_default:
+        return None
+    if abilities.obstacle:
+        return abilities.obstacle.rstrip(".")
+    kernel = profile.kernel or abilities.default_kernel
+    if kernel is not None and kernel not in abilities.kernels:
+        return f"kernel {kernel} is not installed (there are {', '.join(abilities.kernels) or 'none'})"
+    if profile.iommu is not None and profile.iommu not in abilities.iommu_modes:
+        return f"this host's IOMMU can only be {' or '.join(abilities.iommu_modes)}"
+    # To the kernel, `-` and `_` in a name are the same.
+    parameters = {name.replace("-", "_"): value for name, value in profile.parameters.items()}
+    for name in parameters:
+        if name in _SET_BY_IOLAB:
+            return f"{name} {_SET_BY_IOLAB[name]}"
+        if not any(fnmatchcase(name, pattern.replace("-", "_")) for pattern in abilities.parameters):
             return f"parameter {name} is not granted (add it to `parameters` under [boots] on the host)"
+    parameters["nvme.poll_queues"] = str(profile.poll_queues or 0)
+    return why_nvme_fails(parameters, abilities.possible_cpus)
+
+
+def why_nvme_fails(parameters: Mapping[str, str], possible_cpus: int) -> str | None:
+    """The driver refuses more queues of a kind than there can be CPUs."""
+    numbers = {name: int(value) for name, value in parameters.items() if value.isdecimal()}
+    cpus = min(
+        possible_cpus, *(numbers.get(limit) or possible_cpus for limit in ("nr_cpus", "possible_cpus"))
+    )
+    for kind in ("poll", "write"):
+        if (queues := numbers.get(f"nvme.{kind}_queues", 0)) > cpus:
+            return (
+                f"with more {kind} queues ({queues}) than CPUs ({cpus}) "
+                "the nvme driver does not load, and the host would come up without its drives"
+            )
     return None

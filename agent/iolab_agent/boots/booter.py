@@ -1,0 +1,169 @@
+"""Arms one boot of a profile and reboots, within what the host's owner has granted."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from iolab_agent.boots.cmdline import MARKER, build_cmdline
+from iolab_agent.boots.config import BootConfig
+from iolab_agent.boots.grub import Grub
+from iolab_agent.boots.kernels import InstalledKernel, installed_kernels
+from iolab_agent.boots.kexec import Kexec
+from iolab_agent.boots.system import Method, System
+from iolab_agent.boots.systemd_boot import SystemdBoot
+from iolab_agent.errors import InputError, IolabError
+from iolab_agent.files import write_durably
+from iolab_agent.host.cpus import CPU, parse_cpus
+from iolab_agent.host.kernel import parse_cmdline
+from iolab_agent.host.tree import Tree
+from iolab_agent.wire.boot import BootAbilities, BootProfile, IommuMode, why_nvme_fails, why_unbootable
+
+# An hour short, so that this count never refuses a reboot that the server, by its own clock, has allowed.
+_DAY_S = 23 * 3600
+# x86 and arm64 cut off the rest.
+_MAX_CMDLINE_BYTES = 2000
+
+
+class _DefaultBoot(BaseModel):
+    kernel: str
+    cmdline: str
+    possible_cpus: int
+
+
+class _Memory(BaseModel):
+    """What must outlive a boot."""
+
+    default: _DefaultBoot | None = None
+    armed_at: list[float] = []
+
+
+class Booter:
+    def __init__(self, config: BootConfig, state_dir: Path, system: System | None = None) -> None:
+        self._config = config
+        self._system = system or System()
+        self._tree = Tree(self._system.root)
+        self._memory_file = state_dir / "boots.json"
+        self._x86 = self._system.machine == "x86_64"
+        methods: dict[str, Method] = {
+            "grub": Grub(self._system, config.grub_flag_dir),
+            "systemd-boot": SystemdBoot(self._system),
+            "kexec": Kexec(self._system),
+        }
+        self._method = methods[config.method]
+
+    def abilities(self) -> BootAbilities:
+        """Never fails: what stands in the way of booting is given as the `obstacle`."""
+        default = self._recall().default
+        return BootAbilities(
+            method=self._config.method,
+            kernels=sorted(self._kernels(default)),
+            default_kernel=default.kernel if default else None,
+            iommu_modes=self._iommu_modes(),
+            parameters=self._config.parameters,
+            possible_cpus=default.possible_cpus if default else self._running().possible_cpus,
+            deadline_s=self._config.deadline_s,
+            reboots_per_day=self._config.reboots_per_day,
+            obstacle=self._obstacle(default),
+        )
+
+    def arm(self, profile: BootProfile) -> None:
+        """Make the next boot, and no later one, this profile's. On failure nothing is left armed."""
+        self.disarm()
+        if profile.is_default:
+            return
+        memory = self._recall()
+        kernel, cmdline = self._plan(profile, memory.default)
+        memory.armed_at = [at for at in memory.armed_at if 0 <= time.time() - at < _DAY_S]
+        if len(memory.armed_at) >= self._config.reboots_per_day:
+            raise InputError(
+                f"This host has had its {self._config.reboots_per_day} reboots for a day: "
+                "wait, or raise reboots_per_day in [boots]."
+            )
+        try:
+            with _explained():
+                self._method.arm(kernel, cmdline)
+                memory.armed_at.append(time.time())
+                write_durably(self._memory_file, memory.model_dump_json().encode())
+        except IolabError:
+            self.disarm()
+            raise
+
+    def disarm(self) -> None:
+        """Make the next boot the default one."""
+        with _explained():
+            self._method.disarm()
+
+    def reboot(self) -> None:
+        """Start an orderly shutdown. It returns at once, and SIGTERM follows."""
+        self._method.reboot()
+
+    def _plan(self, profile: BootProfile, default: _DefaultBoot | None) -> tuple[InstalledKernel, list[str]]:
+        def refusal(reason: str | None) -> InputError:
+            return InputError(f"{profile.describe()} cannot be booted: {reason}.")
+
+        reason = why_unbootable(profile, self.abilities())
+        if reason or default is None:
+            raise refusal(reason)
+        cmdline = build_cmdline(default.cmdline, profile, x86=self._x86)
+        # The default command line can ask for queues too.
+        if reason := why_nvme_fails(parse_cmdline(" ".join(cmdline)), default.possible_cpus):
+            raise refusal(reason)
+        if len(" ".join(cmdline).encode()) > _MAX_CMDLINE_BYTES:
+            raise refusal(f"its command line is longer than {_MAX_CMDLINE_BYTES} bytes")
+        return self._kernels(default)[profile.kernel or default.kernel], cmdline
+
+    def _running(self) -> _DefaultBoot:
+        return _DefaultBoot(
+            kernel=self._tree.text("/proc/sys/kernel/osrelease") or "unknown",
+            cmdline=self._tree.text("/proc/cmdline") or "",
+            possible_cpus=len(parse_cpus(self._tree.text(CPU / "possible"))),
+        )
+
+    def _recall(self) -> _Memory:
+        """Any boot that was not a profile's counts as the default one."""
+        try:
+            memory = _Memory.model_validate_json(self._memory_file.read_bytes())
+        except (OSError, ValidationError):
+            memory = _Memory()
+        running = self._running()
+        if MARKER not in parse_cmdline(running.cmdline):
+            memory.default = running
+        return memory
+
+    def _kernels(self, default: _DefaultBoot | None) -> dict[str, InstalledKernel]:
+        """Where the default kernel has an initrd, one without is half installed and cannot boot."""
+        kernels = installed_kernels(self._system.root)
+        model = kernels.get(default.kernel) if default else None
+        needs_initrd = model is not None and model.initrd is not None
+        return {release: kernel for release, kernel in kernels.items() if kernel.initrd or not needs_initrd}
+
+    def _iommu_modes(self) -> list[IommuMode]:
+        # The firmware lists an Intel or AMD IOMMU even while the kernel has it off.
+        listed = any(self._tree.exists(f"/sys/firmware/acpi/tables/{name}") for name in ("DMAR", "IVRS"))
+        if not (listed or self._tree.names("/sys/class/iommu")):
+            return ["off"]
+        # No parameter turns an Arm SMMU off.
+        return ["off", "passthrough", "translated"] if self._x86 else ["passthrough", "translated"]
+
+    def _obstacle(self, default: _DefaultBoot | None) -> str | None:
+        if not self._system.is_privileged():
+            return "The agent must run as root to reboot."
+        if default is None:
+            return "The agent has no record of the default command line: reboot the host once."
+        try:
+            with _explained():
+                self._method.check()
+        except IolabError as error:
+            return str(error)
+        return None
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise IolabError(f"{error.filename or 'A boot file'} cannot be used: {error.strerror}.") from None

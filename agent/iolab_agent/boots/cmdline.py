@@ -1,0 +1,64 @@
+"""The kernel command line of a profile."""
+
+import re
+
+from iolab_agent.wire.base import fingerprint
+from iolab_agent.wire.boot import BootProfile, IommuMode
+
+# Tells a profile's boot from a default one. The kernel ignores a dotted name that no module claims.
+MARKER = "iolab.profile"
+
+# Reboot, and so fall back to the default, where the kernel would halt or an initramfs would offer a shell.
+_FALL_BACK = ("panic=5", "rd.shell=0", "rd.emergency=reboot")
+_ADDED_BY_LOADERS = ("BOOT_IMAGE", "initrd")
+_WORD = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
+
+# Both makers' words are given: each driver ignores the other's, and a guest's IOMMU need not match its CPU.
+# AMD's is on unless turned off, and knows no `on`.
+_X86_IOMMU = {
+    "off": ("intel_iommu=off", "amd_iommu=off"),
+    "passthrough": ("intel_iommu=on", "iommu=pt"),
+    "translated": ("intel_iommu=on", "iommu=nopt"),
+}
+_OTHER_IOMMU = {"off": (), "passthrough": ("iommu.passthrough=1",), "translated": ("iommu.passthrough=0",)}
+_IOMMU_OPTION_LISTS = ("intel_iommu", "amd_iommu", "iommu")
+_IOMMU_MODE_OPTIONS = ("on", "off", "pt", "nopt")
+
+
+def marker_of(profile: BootProfile) -> str:
+    return fingerprint(profile.model_dump(mode="json", exclude_defaults=True))[:12]
+
+
+def build_cmdline(default: str, profile: BootProfile, *, x86: bool) -> list[str]:
+    """The words of the default command line, changed only as far as the profile asks."""
+    words = _WORD.findall(default)
+    end = words.index("--") if "--" in words else len(words)
+    words, for_init = words[:end], words[end:]
+
+    asked = [f"{name}={value}" if value else name for name, value in profile.parameters.items()]
+    if profile.poll_queues is not None:
+        asked.append(f"nvme.poll_queues={profile.poll_queues}")
+    asked += [*_FALL_BACK, f"{MARKER}={marker_of(profile)}"]
+    replaced = {*map(_name, asked), *_ADDED_BY_LOADERS}
+    kept = [word for word in words if _name(word) not in replaced]
+    if profile.iommu is not None:
+        kept = _with_iommu(kept, profile.iommu, x86)
+    return [*kept, *asked, *for_init]
+
+
+def _name(word: str) -> str:
+    return word.replace('"', "").partition("=")[0].replace("-", "_")
+
+
+def _with_iommu(words: list[str], mode: IommuMode, x86: bool) -> list[str]:
+    """Options that do not choose the mode, such as the `sm_on` of `intel_iommu=on,sm_on`, stay."""
+    kept = []
+    for word in words:
+        name = _name(word)
+        if name in _IOMMU_OPTION_LISTS:
+            options = word.replace('"', "").partition("=")[2].split(",")
+            if others := [option for option in options if option not in _IOMMU_MODE_OPTIONS]:
+                kept.append(f"{name}={','.join(others)}")
+        elif name != "iommu.passthrough":
+            kept.append(word)
+    return [*kept, *(_X86_IOMMU if x86 else _OTHER_IOMMU)[mode]]
