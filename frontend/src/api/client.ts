@@ -1,0 +1,32 @@
+import createClient from "openapi-fetch";
+import type { components, paths } from "./schema";
+
+export type Schemas = components["schemas"];
+
+export const api = createClient<paths>();
+
+/** `status` is 0 when the server did not answer. */
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    detail?: unknown,
+  ) {
+    const fallback = status ? `The server answered with status ${status}.` : "The server does not answer.";
+    super(typeof detail === "string" ? detail : fallback);
+  }
+
+  get unavailable() {
+    return [0, 502, 503, 504].includes(this.status);
+  }
+}
+
+/** The body of a successful call; anything else is thrown as an `ApiError` with the server's sentence. */
+export async function unwrap<T>(
+  call: Promise<{ data?: T; error?: { detail?: unknown }; response: Response }>,
+): Promise<T> {
+  const { data, error, response } = await call.catch((cause: unknown) => {
+    throw cause instanceof TypeError ? new ApiError(0) : cause;
+  });
+  if (!response.ok) throw new ApiError(response.status, error?.detail);
+  return data as T;
+}

@@ -1,0 +1,94 @@
+import { Burger, Button, useComputedColorScheme, useMantineColorScheme } from "@mantine/core";
+import { Link, Outlet } from "@tanstack/react-router";
+import { useState } from "react";
+import { useSession, useSignOut } from "../features/session/session";
+import { NAVIGATION } from "./navigation";
+import { OutageBanner } from "./OutageBanner";
+import classes from "./Shell.module.css";
+
+export function Shell() {
+  const session = useSession();
+  const [menuOpen, setMenuOpen] = useState(false);
+  return (
+    <div className={classes.shell} data-signed-out={session.data === null || undefined}>
+      <a href="#content" className={classes.skip}>
+        Skip to the content
+      </a>
+      <header className={classes.side} data-open={menuOpen || undefined}>
+        <div className={classes.bar}>
+          <Link to="/" className={classes.brand} onClick={() => setMenuOpen(false)}>
+            <img src="/icon.svg" alt="" width={22} height={22} />
+            iolab
+          </Link>
+          {session.data && (
+            <Burger
+              className={classes.burger}
+              size="sm"
+              aria-label="Menu"
+              aria-expanded={menuOpen}
+              opened={menuOpen}
+              onClick={() => setMenuOpen(!menuOpen)}
+            />
+          )}
+        </div>
+        {session.data && <Navigation onFollow={() => setMenuOpen(false)} />}
+        <div className={classes.account}>
+          <SchemeSwitch />
+          {session.data && <SignOut name={session.data.name} />}
+        </div>
+      </header>
+      <main id="content" className={classes.content} tabIndex={-1}>
+        <OutageBanner />
+        <Outlet />
+      </main>
+    </div>
+  );
+}
+
+function Navigation({ onFollow }: { onFollow: () => void }) {
+  return (
+    <nav className={classes.navigation} aria-label="Pages">
+      {NAVIGATION.map(({ title, links }) => (
+        <div key={title}>
+          <p>{title}</p>
+          {links.map(({ to, label }) => (
+            <Link
+              key={to}
+              to={to}
+              activeOptions={{ exact: to === "/", includeSearch: false }}
+              onClick={onFollow}
+            >
+              {label}
+            </Link>
+          ))}
+        </div>
+      ))}
+    </nav>
+  );
+}
+
+function SchemeSwitch() {
+  const { setColorScheme } = useMantineColorScheme();
+  const other = useComputedColorScheme() === "dark" ? "light" : "dark";
+  return (
+    <Button variant="transparent" size="compact-xs" c="dimmed" fw={400} onClick={() => setColorScheme(other)}>
+      Use {other} theme
+    </Button>
+  );
+}
+
+function SignOut({ name }: { name: string }) {
+  const signOut = useSignOut();
+  return (
+    <Button
+      variant="transparent"
+      size="compact-xs"
+      c="dimmed"
+      fw={400}
+      maw="100%"
+      onClick={() => signOut.mutate()}
+    >
+      Sign out {name}
+    </Button>
+  );
+}

@@ -1,0 +1,28 @@
+export const NAVIGATION: { title: string; links: { to: string; label: string }[] }[] = [
+  {
+    title: "Results",
+    links: [
+      { to: "/", label: "Overview" },
+      { to: "/findings", label: "Findings" },
+      { to: "/history", label: "History" },
+      { to: "/explore", label: "Explore" },
+      { to: "/compare", label: "Compare" },
+      { to: "/engines", label: "Which engine?" },
+      { to: "/result-sets", label: "Result sets" },
+    ],
+  },
+  {
+    title: "Lab",
+    links: [
+      { to: "/sweeps", label: "Sweeps" },
+      { to: "/hosts", label: "Hosts" },
+    ],
+  },
+  {
+    title: "Data",
+    links: [
+      { to: "/runs", label: "Runs" },
+      { to: "/import", label: "Import" },
+    ],
+  },
+];

@@ -1,0 +1,18 @@
+import { Fragment, type ReactNode } from "react";
+import classes from "./ui.module.css";
+
+/** Names and values. A value of null reads "unknown"; one of undefined or false is left out. */
+export function Facts({ facts }: { facts: [string, ReactNode][] }) {
+  return (
+    <dl className={classes.facts}>
+      {facts
+        .filter(([, value]) => value !== undefined && value !== false)
+        .map(([name, value]) => (
+          <Fragment key={name}>
+            <dt>{name}</dt>
+            <dd>{value ?? <span className="muted">unknown</span>}</dd>
+          </Fragment>
+        ))}
+    </dl>
+  );
+}
