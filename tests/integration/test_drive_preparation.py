@@ -137,7 +137,7 @@ def test_queue_settings_hold_for_the_job_and_no_longer(drive):
 
 def test_the_owners_nr_requests_survives_a_change_of_scheduler(drive, tmp_path):
     owner = Preparer(Journal(tmp_path / "owner.json"), measure=None)
-    with owner.drive(drive.grant, Preparation(nr_requests=33), writes=False, checkpoint=lambda: None):
+    with owner.drive(drive.grant, Preparation(nr_requests=33), writes=True, checkpoint=lambda: None):
         drive.prepare(scheduler=drive.other_scheduler())
         assert drive.queue()["nr_requests"] == "33"
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field, ValidationError
 
 from iolab_agent.errors import IolabError
+from iolab_agent.files import write_durably
 from iolab_agent.host.kernel import kernel_of
 from iolab_agent.host.tree import LIVE, Tree
 
@@ -36,14 +37,9 @@ class Journal:
     def record(self, originals: list[Original]) -> None:
         """Call before the first change, with the settings in the order in which to put them back."""
         record = _Record(boot_id=kernel_of(self.tree).boot_id, originals=originals)
-        draft = self._file.with_name(f"{self._file.name}.new")
         try:
             self._file.parent.mkdir(parents=True, exist_ok=True)
-            with draft.open("w") as stream:
-                stream.write(record.model_dump_json())
-                stream.flush()
-                os.fsync(stream.fileno())
-            draft.replace(self._file)
+            write_durably(self._file, record.model_dump_json().encode())
         except OSError as error:
             raise IolabError(
                 f"The journal {self._file} cannot be written ({error.strerror}): check its directory."

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -25,7 +25,7 @@ from iolab_agent.wire.run import Check, Run
 ROUND = JobSpec(case=Case(engine="libaio", rw="randwrite", block_size=4096, iodepth=128), runtime_s=60)
 _REST_STEP_S = 0.5
 
-# Runs a job on a target with the engine, which opens a raw device with O_EXCL itself.
+# Runs a job on a target with the engine, allowing it to write.
 Measure = Callable[[JobSpec, Path], list[Run]]
 
 
@@ -87,39 +87,39 @@ class Preparer:
     def drive(
         self, grant: DriveGrant, preparation: Preparation, *, writes: bool, checkpoint: Checkpoint
     ) -> Iterator[Prepared]:
-        """Every refusal comes before any change. The claim is let go just in time for the engine's own."""
+        """Every refusal comes before any change. An engine that writes takes over the O_EXCL claim."""
         if reason := why_not_granted(grant, preparation, writes=writes):
             raise DriveRefusedError(reason)
         device = find_device(grant)
         prepared = _record(Path(device.node), preparation)
 
-        def claim() -> AbstractContextManager[int]:
-            return _claim_granted(device, grant, writes or preparation.drive is not None)
+        claim = ExitStack()
+
+        def take() -> int:
+            return claim.enter_context(_claim_granted(device, grant, writes or preparation.drive is not None))
 
         def write_round() -> float:
-            with claim():
-                pass  # Whatever happened to the drive between two rounds is looked at again.
-            return self._write_round(prepared.path)
+            claim.close()
+            iops = self._write_round(prepared.path)
+            take()
+            return iops
 
-        with ExitStack() as job:
-            with claim() as descriptor:
-                job.enter_context(self._host_prepared(Storage(device.tree, (), (device,)), preparation))
+        with claim:
+            descriptor = take()
+            with self._host_prepared(Storage(device.tree, (), (device,)), preparation):
                 if preparation.drive == "discard":
                     self._fills.pop(device, None)
                     conditioning.discard(descriptor, checkpoint)
-                elif preparation.drive:
-                    self._fill(
-                        device, descriptor, 2 if preparation.drive == "precondition" else 1, checkpoint
-                    )
-                if preparation.drive != "precondition":
-                    _rest(preparation.cool_down_s, checkpoint)
-            if preparation.drive == "precondition":
-                prepared.checks.append(
-                    _steady_state(conditioning.write_until_steady(write_round, checkpoint))
-                )
-                with claim():
-                    _rest(preparation.cool_down_s, checkpoint)
-            yield prepared
+                elif preparation.drive == "fill":
+                    self._fill(device, descriptor, 1, checkpoint)
+                elif preparation.drive == "precondition":
+                    self._fill(device, descriptor, 2, checkpoint)
+                    rounds = conditioning.write_until_steady(write_round, checkpoint)
+                    prepared.checks.append(_steady_state(rounds))
+                _rest(preparation.cool_down_s, checkpoint)
+                if writes:
+                    claim.close()
+                yield prepared
 
     @contextmanager
     def _host_prepared(self, storage: Storage, preparation: Preparation) -> Iterator[None]:
