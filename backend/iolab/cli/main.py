@@ -1,6 +1,6 @@
 """The `iolab` command."""
 
-from iolab.cli import backup, compare, findings, imports, runs, serve, sweep, up
+from iolab.cli import backup, compare, findings, imports, migrate, runs, serve, sweep, up
 from iolab_agent.cli.support import new_app, run_app
 
 app = new_app("Did this Linux kernel make my I/O slower, and was it really the kernel?")
@@ -14,6 +14,7 @@ app.command()(findings.findings)
 app.command()(findings.finding)
 app.command()(compare.compare)
 app.command()(serve.sign_in)
+app.command()(migrate.migrate)
 app.command()(serve.serve)
 app.command()(serve.worker)
 app.command()(backup.backup)

@@ -3,8 +3,9 @@
 import fcntl
 import json
 import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 ADMIN_TOKEN = "admin-token"
@@ -17,16 +18,18 @@ def _records() -> Path:
 @contextmanager
 def advertise(url: str, data_dir: Path) -> Iterator[None]:
     """Record a server. The record counts only while it is locked, so a killed server leaves no live one."""
-    _records().mkdir(parents=True, exist_ok=True, mode=0o700)
     path = _records() / f"{url.rpartition(':')[2]}.json"  # No two servers share a port.
-    with path.open("w") as record:
-        json.dump({"url": url, "data_dir": str(data_dir)}, record)
-        record.flush()
-        fcntl.flock(record, fcntl.LOCK_EX)
+    with ExitStack() as held:
         try:
-            yield
-        finally:
-            path.unlink(missing_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            record = held.enter_context(path.open("w"))
+            held.callback(path.unlink, missing_ok=True)
+            json.dump({"url": url, "data_dir": str(data_dir)}, record)
+            record.flush()
+            fcntl.flock(record, fcntl.LOCK_EX)
+        except OSError as error:
+            print(f"Other commands will need IOLAB_URL and IOLAB_TOKEN ({error}).", file=sys.stderr)
+        yield
 
 
 def _latest_server() -> tuple[str, Path] | None:

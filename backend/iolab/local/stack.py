@@ -7,7 +7,7 @@ import os
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from iolab.local.data_dir import DataDir, hold_data_dir
@@ -24,47 +24,33 @@ IO_URING_SETUP = 425  # The same on every architecture.
 
 def run_stack(path: Path, port: int, with_agent: bool) -> None:
     """Run until a signal says to stop."""
+    url = os.environ["IOLAB_PUBLIC_URL"] = f"http://{LOOPBACK}:{port}"
     with (
         hold_data_dir(path) as data_dir,
         _reserved(port) as listener,
         suppress(StopRequested),
         supervising() as supervisor,
-        ExitStack() as advertisement,
     ):
-        url = f"http://{LOOPBACK}:{port}"
         print(f"Starting iolab with its data in {path}", flush=True)
         if with_agent and (warning := _why_no_io_uring()):
             print(warning, file=sys.stderr)
-        agent_environment = dict(os.environ)  # The agent gets none of the server's secrets.
         try:
             _start_stores(supervisor, data_dir)
-            os.environ["IOLAB_PUBLIC_URL"] = url
             # Started early, so that it loads while this process bootstraps.
             supervisor.start(_python(data_dir, "The worker", "worker", "iolab", "worker"))
             sign_in_link = _bootstrap(path, with_agent)
         except OSError as error:
             raise IolabError(
-                f"the data directory {path} cannot be used ({error}); mend that, or choose another with --data-dir."
+                f"the data directory {path} cannot be used ({error}); "
+                "mend that, or choose another with --data-dir."
             ) from error
-        try:
-            advertisement.enter_context(advertise(url, path))
-        except OSError as error:
-            print(
-                f"Other commands need IOLAB_URL and IOLAB_TOKEN to find this server ({error}).",
-                file=sys.stderr,
-            )
 
-        api = _python(data_dir, "The API", "api", "iolab", "serve", "--fd", str(listener.fileno()))
-        api.inherited_fds = [*api.inherited_fds, listener.fileno()]
-        api.is_ready = lambda: _is_healthy(port)
-        processes = [api]
-        if with_agent:
-            run = ("iolab_agent", "run", "--config", str(path / AGENT_CONFIG))
-            processes.append(_python(data_dir, "The local agent", "agent", *run))
-            processes[-1].environment = agent_environment
-        supervisor.start(*processes)
-        print(f"iolab is ready at {url}; stop it with Ctrl-C.\nSign in: {sign_in_link}", flush=True)
-        supervisor.watch()
+        # The API comes only now, so that /healthz means ready. The agent comes last, and so stops first.
+        processes = [_api(data_dir, listener), *([_agent(data_dir)] if with_agent else [])]
+        with advertise(url, path):
+            supervisor.start(*processes)
+            print(f"iolab is ready at {url}; stop it with Ctrl-C.\nSign in: {sign_in_link}", flush=True)
+            supervisor.watch()
 
 
 @contextmanager
@@ -105,6 +91,18 @@ def _bootstrap(path: Path, with_agent: bool) -> str:
         get_engine().dispose()
 
 
+def _api(data_dir: DataDir, listener: socket.socket) -> Process:
+    api = _python(data_dir, "The API", "api", "iolab", "serve", "--fd", str(listener.fileno()))
+    api.inherited_fds = [*api.inherited_fds, listener.fileno()]
+    api.is_ready = lambda: _is_healthy(listener.getsockname()[1])
+    return api
+
+
+def _agent(data_dir: DataDir) -> Process:
+    config = str(data_dir.path / AGENT_CONFIG)
+    return _python(data_dir, "The local agent", "agent", "iolab_agent", "run", "--config", config)
+
+
 def _python(data_dir: DataDir, name: str, log: str, *command: str) -> Process:
     return Process(
         name,
@@ -130,7 +128,10 @@ def _why_no_io_uring() -> str | None:
     # With no parameters the call cannot make a ring; where io_uring is allowed it fails with EFAULT.
     ctypes.CDLL(None, use_errno=True).syscall(IO_URING_SETUP, 0, None)
     remedy = {
-        errno.EPERM: "set the sysctl kernel.io_uring_disabled to 0, or allow it in the container's seccomp profile",
-        errno.ENOSYS: "boot a kernel built with CONFIG_IO_URING, or allow it in the container's seccomp profile",
+        errno.EPERM: "set the sysctl kernel.io_uring_disabled to 0",
+        errno.ENOSYS: "boot a kernel built with CONFIG_IO_URING",
     }.get(ctypes.get_errno())
-    return remedy and f"io_uring is disabled here, so its cases will be stored as unsupported; {remedy}."
+    return remedy and (
+        "io_uring is disabled here, so its cases will be stored as unsupported; "
+        f"{remedy}, or allow it in the container's seccomp profile."
+    )

@@ -1,0 +1,31 @@
+"""`iolab migrate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from iolab_agent.errors import InputError
+
+
+def migrate(
+    admin_token: Annotated[
+        Path, typer.Option(metavar="FILE", help="Keep an admin's token here; a valid one is left as it is.")
+    ],
+    agent_config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Enrol the host `local`, with its configuration here.")
+    ] = None,
+) -> None:
+    """Prepare the database of IOLAB_DATABASE_URL for `iolab serve`: its schema and a first token.
+
+    Example: iolab migrate --admin-token /var/lib/iolab/admin-token
+    """
+    from iolab.bootstrap import bootstrap
+
+    try:
+        bootstrap(admin_token, agent_config)
+    except OSError as error:
+        raise InputError(
+            f"{error.filename} cannot be used ({error.strerror}); choose another place."
+        ) from None
+    print(f"The database is up to date, and an admin's token is in {admin_token}.")
