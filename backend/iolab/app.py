@@ -5,6 +5,7 @@ from fastapi.middleware.gzip import GZipMiddleware
 
 import iolab.auth.router
 import iolab.compare.router
+import iolab.enrolment.router
 import iolab.exports.router
 import iolab.findings.router
 import iolab.hosts.router
@@ -12,6 +13,7 @@ import iolab.imports.router
 import iolab.jobs.router
 import iolab.models
 import iolab.runs.router
+import iolab.schedules.router
 import iolab.sweeps.router
 from iolab.http import health, ui
 from iolab.http.errors import install_error_handlers
@@ -24,12 +26,14 @@ API = "/api/v1"
 FEATURES = (
     iolab.auth.router.router,
     iolab.compare.router.router,
+    iolab.enrolment.router.router,
     iolab.exports.router.router,
     iolab.findings.router.router,
     iolab.hosts.router.router,
     iolab.imports.router.router,
     iolab.jobs.router.router,
     iolab.runs.router.router,
+    iolab.schedules.router.router,
     iolab.sweeps.router.router,
 )
 

@@ -1,6 +1,5 @@
 """What `iolab up` does to its database at every start."""
 
-import json
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -9,6 +8,7 @@ from sqlalchemy.orm import Session
 import iolab.models  # noqa: F401
 from iolab.auth import service as auth
 from iolab.db import new_session
+from iolab.enrolment.service import LOCAL_HOST
 from iolab.hosts import service as hosts
 from iolab.migrate import migrate
 from iolab.runs.models import RunRow
@@ -16,11 +16,10 @@ from iolab.settings import get_settings
 from iolab.sweeps import service as sweeps
 from iolab.sweeps.models import Sweep
 from iolab.sweeps.spec import SweepSpec
+from iolab_agent.enrolment.files import write_config
 from iolab_agent.files import write_durably
 from iolab_agent.service.config import load_config
 from iolab_agent.service.report import build_report
-
-LOCAL_HOST = "local"
 
 FIRST_SWEEP = {
     "title": "First sweep: engine against engine",
@@ -37,7 +36,7 @@ FIRST_SWEEP = {
 }
 
 
-def bootstrap(admin_token_file: Path, agent_config_file: Path | None) -> str:
+def bootstrap(admin_token_file: Path, agent_config_file: Path | None, local_url: str | None = None) -> str:
     """Migrate, keep an admin token in its file, set up the local agent if asked; return a sign-in link."""
     migrate()
     with new_session() as db:
@@ -47,7 +46,7 @@ def bootstrap(admin_token_file: Path, agent_config_file: Path | None) -> str:
             write_durably(admin_token_file, auth.issue_token(db, admin, "api").encode())
         admin_token_file.chmod(0o600)
         if agent_config_file:
-            _set_up_local_agent(db, agent_config_file)
+            _set_up_local_agent(db, agent_config_file, local_url or get_settings().public_url)
             if not db.scalar(sa.select(sa.exists(Sweep.id) | sa.exists(RunRow.id))):
                 sweeps.submit(db, SweepSpec.model_validate(FIRST_SWEEP), admin.name)
         link = auth.new_sign_in_link(db, admin)
@@ -55,21 +54,16 @@ def bootstrap(admin_token_file: Path, agent_config_file: Path | None) -> str:
     return link
 
 
-def _set_up_local_agent(db: Session, config_file: Path) -> None:
+def _set_up_local_agent(db: Session, config_file: Path, server_url: str) -> None:
     """Renew the credentials at the top of the file, and keep the tables that its owner has added below."""
     credentials = hosts.enrol(db, LOCAL_HOST)
     values = {
-        "server_url": get_settings().public_url,
+        "server_url": server_url,
         "token": credentials.token,
         "broker_url": credentials.broker_url,
         "broker_prefix": credentials.broker_prefix,
         "state_dir": str(config_file.parent.resolve()),
     }
-    head = "".join(f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in values.items())
-    _, bracket, tables = (config_file.read_text() if config_file.exists() else "").partition("\n[")
-    config_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_durably(
-        config_file, f"# Rewritten at every start, down to the first table.\n{head}{bracket}{tables}".encode()
-    )
+    write_config(config_file, values)
     # Reported here as well as by the agent, so that a sweep can be planned the moment the server answers.
     hosts.save_report(db, hosts.lock_agent(db, credentials.host_id), build_report(load_config(config_file)))

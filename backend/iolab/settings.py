@@ -1,6 +1,7 @@
 """The server's settings, read from `IOLAB_*` environment variables."""
 
 from functools import cache
+from pathlib import Path
 
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -14,6 +15,15 @@ class Settings(BaseSettings):
     database_url: str
     redis_url: str
     public_url: str = Field(default="http://127.0.0.1:8000", description="What permalinks start with.")
+    power_cycle_hook: Path | None = Field(
+        default=None,
+        description="A program that the worker runs with the name of a host that did not come up.",
+    )
+    public_redis_url: str | None = Field(
+        default=None, description="Redis as hosts reach it, with no password."
+    )
+    tls_certificate: Path | None = Field(default=None, description="What the public URL presents, as PEM.")
+    tls_key: Path | None = Field(default=None, description="With the certificate, makes `serve` speak TLS.")
     lease_seconds: float = Field(default=30, gt=0, description="How long a silent agent keeps its job.")
     notify_urls: SecretStr = Field(default=SecretStr(""), description="Apprise URLs, separated by spaces.")
 

@@ -46,6 +46,10 @@ class Client:
                     raise self._failure(response)
                 yield response
         except httpx.HTTPError as error:
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                raise IolabError(
+                    f"The certificate of {self.url} is not trusted: set SSL_CERT_FILE to a copy of it."
+                ) from None
             raise IolabError(
                 f"{self.url} does not answer ({error}): start it with `iolab up`, or set IOLAB_URL."
             ) from None

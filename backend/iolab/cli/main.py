@@ -1,11 +1,13 @@
 """The `iolab` command."""
 
-from iolab.cli import backup, compare, findings, imports, migrate, runs, serve, sweep, up
+from iolab.cli import backup, compare, findings, hosts, imports, migrate, runs, serve, sweep, sweeps, up
 from iolab_agent.cli.support import new_app, run_app
 
 app = new_app("Did this Linux kernel make my I/O slower, and was it really the kernel?")
 app.command()(up.up)
 app.command()(sweep.sweep)
+app.add_typer(sweeps.sweeps, name="sweeps")
+app.add_typer(sweeps.schedules, name="schedules")
 app.command()(sweep.presets)
 app.command("import")(imports.import_)
 app.add_typer(imports.past, name="imports")
@@ -13,6 +15,7 @@ app.command()(runs.runs)
 app.command()(findings.findings)
 app.command()(findings.finding)
 app.command()(compare.compare)
+app.add_typer(hosts.hosts, name="hosts")
 app.command()(serve.sign_in)
 app.command()(migrate.migrate)
 app.command()(serve.serve)

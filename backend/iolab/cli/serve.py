@@ -27,13 +27,20 @@ def serve(
     import uvicorn
 
     from iolab.app import create_app
+    from iolab.enrolment.certificates import server_context
+    from iolab.settings import get_settings
 
+    certificate, key = get_settings().tls_certificate, get_settings().tls_key
+    if key:
+        server_context(certificate, key)
     _prepare()
     uvicorn.run(
         create_app(),
         host=listen,
         port=port,
         fd=fd,
+        ssl_certfile=certificate if key else None,
+        ssl_keyfile=key,
         log_config=None,
         access_log=False,  # A sign-in link's secret is in its URL.
         timeout_keep_alive=30,

@@ -1,0 +1,1 @@
+"""Joining a server: testing both connections, and writing the configuration and the systemd unit."""

@@ -1,0 +1,84 @@
+"""The files that enrolment writes."""
+
+import json
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from iolab_agent.files import write_durably
+
+UNIT = "iolab-agent.service"
+
+_FIRST_TABLE = re.compile(r"^(?:# Grants\b|[ \t]*\[)", re.M)
+_GRANTS = """\
+# Grants. With none, the agent uses only a scratch file in state_dir and never reboots.
+# Remove the # from those that you want, then restart the agent.
+
+# A scratch file on a file system of your choice:
+# [targets.scratch]
+# directory = "/mnt/nvme/iolab"
+
+# A raw drive. `iolab-agent inspect --target /dev/nvme1n1` shows its serial.
+# With write or discard, sweeps DESTROY what it holds.
+# [targets.nvme]
+# serial = "S5GXNF0R123456"
+# write = true
+# discard = true
+# tune = true
+
+# Reboots into other installed kernels and settings. The method is grub, systemd-boot or kexec.
+# [boots]
+# method = "grub"
+# parameters = ["mitigations", "iommu.strict"]
+# deadline_s = 900
+# reboots_per_day = 48
+"""
+
+_UNIT_TEXT = """\
+[Unit]
+Description=iolab agent
+Wants=network-online.target
+After=network-online.target
+StartLimitIntervalSec=0
+
+[Service]
+ExecStart={command}
+Restart=always
+RestartSec=5
+# The agent stops its measurement itself, and restores what it has tuned.
+KillMode=mixed
+LimitMEMLOCK=infinity
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+def write_config(path: Path, values: Mapping[str, object]) -> None:
+    """Replace the top of the file, and keep the grants that its owner has made below."""
+    earlier = path.read_text(encoding="utf-8-sig", errors="surrogateescape") if path.exists() else ""
+    grants = earlier[first.start() :] if (first := _FIRST_TABLE.search(earlier)) else _GRANTS
+    head = "".join(
+        f"{name} = {json.dumps(str(value), ensure_ascii=False)}\n" for name, value in values.items() if value
+    )
+    text = f"# Written by iolab, down to the grants. It holds this host's secrets.\n{head}\n{grants}"
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_durably(path, text.encode(errors="surrogateescape"))
+
+
+def write_unit(config: Path) -> Path:
+    """Beside the configuration, from where `systemctl enable` links it."""
+    started_as = Path(sys.argv[0]).absolute()
+    program = [str(started_as)] if started_as.name == "iolab-agent" else [sys.executable, "-m", "iolab_agent"]
+    command = " ".join(map(_quote_for_systemd, [*program, "run", "--config", str(config)]))
+    unit = config.with_name(UNIT)
+    write_durably(unit, _UNIT_TEXT.format(command=command).encode())
+    unit.chmod(0o644)
+    return unit
+
+
+def _quote_for_systemd(word: str) -> str:
+    if re.fullmatch(r"[\w/.-]+", word):
+        return word
+    return json.dumps(word, ensure_ascii=False).replace("%", "%%").replace("$", "$$")

@@ -1,0 +1,72 @@
+"""`iolab hosts`."""
+
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import typer
+
+from iolab.cli.client import Client
+from iolab.cli.output import console, print_table
+from iolab_agent.cli.support import JsonFlag, print_json
+
+hosts = typer.Typer(help="List the hosts, add one, or revoke one.", rich_markup_mode=None)
+
+HostName = Annotated[str, typer.Argument(metavar="NAME", help="The host's name in iolab.")]
+
+
+@hosts.callback(invoke_without_command=True)
+def without_command(context: typer.Context, as_json: JsonFlag = False) -> None:
+    if context.invoked_subcommand is None:
+        list_hosts(as_json)
+
+
+@hosts.command("list")
+def list_hosts(as_json: JsonFlag = False) -> None:
+    """Show each host's state, kernel and targets. Also what `iolab hosts` alone does."""
+    found = Client().get("/hosts")
+    if as_json:
+        print_json(found)
+    elif found:
+        print_table(
+            ["Host", "State", "Kernel", "IOMMU", "Poll queues>", "Targets", "Queued>"], map(_row, found)
+        )
+    else:
+        print("There are no hosts yet: add one with `iolab hosts add NAME`.")
+
+
+def _row(host: dict[str, Any]) -> list[object]:
+    environment = host["environment"] or {}
+    return [
+        f"{host['name']} (synthetic)" if host["synthetic"] else host["name"],
+        host["state"].replace("_", " "),
+        *(environment.get(field) for field in ("kernel", "iommu", "poll_queues")),
+        ", ".join(target["name"] for target in host["targets"]),
+        host["queued_jobs"],
+    ]
+
+
+@hosts.command()
+def add(name: HostName, as_json: JsonFlag = False) -> None:
+    """Print the commands that install the agent on a host and enrol it.
+
+    Example: iolab hosts add nvme-box-1
+    """
+    enrolment = Client().post("/enrolments", json={"host": name})
+    for warning in enrolment["warnings"]:
+        console(stderr=True).print(warning)
+    if as_json:
+        print_json(enrolment)
+        return
+    print(f"# Paste these into a shell on {name}, within a day.")
+    for step in enrolment["steps"]:
+        print(f"\n# {step['purpose']}\n{step['command']}")
+
+
+@hosts.command()
+def revoke(name: HostName, as_json: JsonFlag = False) -> None:
+    """Cut a host off from the API and Redis, and cancel its jobs. Its runs stay."""
+    Client().call("DELETE", f"/hosts/{quote(name, safe='')}/agent")
+    if as_json:
+        print_json({"revoked": name})
+    else:
+        print(f"{name} is revoked. `iolab hosts add` lets it join again.")
