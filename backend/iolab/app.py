@@ -4,7 +4,9 @@ from fastapi import FastAPI
 from fastapi.middleware.gzip import GZipMiddleware
 
 import iolab.auth.router
+import iolab.charts.router
 import iolab.compare.router
+import iolab.demo.router
 import iolab.enrolment.router
 import iolab.exports.router
 import iolab.findings.router
@@ -12,6 +14,7 @@ import iolab.hosts.router
 import iolab.imports.router
 import iolab.jobs.router
 import iolab.models
+import iolab.result_sets.router
 import iolab.runs.router
 import iolab.schedules.router
 import iolab.sweeps.router
@@ -25,13 +28,16 @@ API = "/api/v1"
 
 FEATURES = (
     iolab.auth.router.router,
+    iolab.charts.router.router,
     iolab.compare.router.router,
+    iolab.demo.router.router,
     iolab.enrolment.router.router,
     iolab.exports.router.router,
     iolab.findings.router.router,
     iolab.hosts.router.router,
     iolab.imports.router.router,
     iolab.jobs.router.router,
+    iolab.result_sets.router.router,
     iolab.runs.router.router,
     iolab.schedules.router.router,
     iolab.sweeps.router.router,
@@ -56,5 +62,6 @@ def create_app() -> FastAPI:
         app.include_router(feature, prefix=API, responses={"4XX": problem, 503: problem})
     app.include_router(health.router)
     app.include_router(iolab.auth.router.pages)
+    app.include_router(iolab.result_sets.router.pages)
     app.include_router(ui.router)  # Last: it takes every other path.
     return app

@@ -1,6 +1,20 @@
 """The `iolab` command."""
 
-from iolab.cli import backup, compare, findings, hosts, imports, migrate, runs, serve, sweep, sweeps, up
+from iolab.cli import (
+    backup,
+    compare,
+    demo,
+    findings,
+    hosts,
+    imports,
+    migrate,
+    runs,
+    serve,
+    share,
+    sweep,
+    sweeps,
+    up,
+)
 from iolab_agent.cli.support import new_app, run_app
 
 app = new_app("Did this Linux kernel make my I/O slower, and was it really the kernel?")
@@ -16,6 +30,8 @@ app.command()(findings.findings)
 app.command()(findings.finding)
 app.command()(compare.compare)
 app.add_typer(hosts.hosts, name="hosts")
+app.command()(share.share)
+app.command()(demo.demo)
 app.command()(serve.sign_in)
 app.command()(migrate.migrate)
 app.command()(serve.serve)

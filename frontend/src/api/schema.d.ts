@@ -49,6 +49,77 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/figure": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Figure */
+        get: operations["get_figure"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/view": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get View
+         * @description The charts of a ready view, or without a name those that suit the selection.
+         */
+        get: operations["get_view"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/facets": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Facets */
+        get: operations["get_facets"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/engine-advice": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Engine Advice */
+        get: operations["get_engine_advice"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/compare": {
         parameters: {
             query?: never;
@@ -81,6 +152,112 @@ export interface paths {
          * @description What the matching runs can be compared by.
          */
         get: operations["compare_choices"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/demo": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Demo
+         * @description What synthetic data is loaded.
+         */
+        get: operations["get_demo"];
+        /** Load Demo */
+        put: operations["load_demo"];
+        post?: never;
+        /** Remove Demo */
+        delete: operations["remove_demo"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/enrolments": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Add Host
+         * @description A one-time token, good for a day, and the commands that use it.
+         */
+        post: operations["add_host"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/hosts/{name}/agent": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Revoke Host
+         * @description Cut a host off from the API and Redis, and cancel its jobs. Its runs stay.
+         */
+        delete: operations["revoke_host"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/agent/enrolment": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Invitation
+         * @description What a one-time token is for. This does not spend it.
+         */
+        get: operations["get_invitation"];
+        put?: never;
+        /**
+         * Accept Invitation
+         * @description Spend a one-time token on the host's own credentials.
+         */
+        post: operations["accept_invitation"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/agent/bundle": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Download Agent
+         * @description The self-contained agent as a .tar.gz. It needs a one-time token, and does not spend it.
+         */
+        get: operations["download_agent"];
         put?: never;
         post?: never;
         delete?: never;
@@ -221,6 +398,27 @@ export interface paths {
         options?: never;
         head?: never;
         patch?: never;
+        trace?: never;
+    };
+    "/api/v1/hosts/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Host */
+        get: operations["get_host"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Host
+         * @description Drain, resume, reserve or free a host.
+         */
+        patch: operations["change_host"];
         trace?: never;
     };
     "/api/v1/imports": {
@@ -382,6 +580,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/agent/reboot-refusals": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Refuse Reboot
+         * @description The reboot that was ordered could not be started.
+         */
+        post: operations["refuse_reboot"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/agent/outcomes": {
         parameters: {
             query?: never;
@@ -400,6 +618,45 @@ export interface paths {
         options?: never;
         head?: never;
         patch?: never;
+        trace?: never;
+    };
+    "/api/v1/result-sets": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Result Sets */
+        get: operations["list_result_sets"];
+        put?: never;
+        /** Create Result Set */
+        post: operations["create_result_set"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/result-sets/{set_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Result Set
+         * @description A public set needs no sign-in.
+         */
+        get: operations["get_result_set"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /** Set Result Set Visibility */
+        patch: operations["set_result_set_visibility"];
         trace?: never;
     };
     "/api/v1/runs": {
@@ -477,6 +734,41 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/schedules": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Schedules */
+        get: operations["list_schedules"];
+        put?: never;
+        /** Create Schedule */
+        post: operations["create_schedule"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/schedules/{schedule_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Delete Schedule */
+        delete: operations["delete_schedule"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/presets": {
         parameters: {
             query?: never;
@@ -549,7 +841,8 @@ export interface paths {
         delete?: never;
         options?: never;
         head?: never;
-        patch?: never;
+        /** Change Sweep */
+        patch: operations["change_sweep"];
         trace?: never;
     };
     "/api/v1/sweeps/{sweep_id}/cancel": {
@@ -563,6 +856,26 @@ export interface paths {
         put?: never;
         /** Cancel Sweep */
         post: operations["cancel_sweep"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/sweeps/{sweep_id}/retry": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Retry Sweep
+         * @description A new sweep of this one's failed jobs.
+         */
+        post: operations["retry_sweep"];
         delete?: never;
         options?: never;
         head?: never;
@@ -610,6 +923,159 @@ export interface paths {
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
+        /** Axis */
+        Axis: {
+            /** Label */
+            label: string;
+            /**
+             * Scale
+             * @enum {string}
+             */
+            scale: "category" | "log2" | "linear" | "percentile";
+            /** Ticks */
+            ticks: components["schemas"]["Tick"][];
+        };
+        /**
+         * BootAbilities
+         * @description Reported by a host whose owner has granted reboots.
+         */
+        "BootAbilities-Input": {
+            /** Method */
+            method: string;
+            /**
+             * Kernels
+             * @description The installed releases.
+             */
+            kernels: string[];
+            /** Default Kernel */
+            default_kernel?: string | null;
+            /**
+             * Iommu Modes
+             * @default [
+             *       "off",
+             *       "passthrough",
+             *       "translated"
+             *     ]
+             */
+            iommu_modes?: ("off" | "passthrough" | "translated")[];
+            /**
+             * Parameters
+             * @description Patterns of the parameters that may be set.
+             */
+            parameters: string[];
+            /** Possible Cpus */
+            possible_cpus: number;
+            /**
+             * Deadline S
+             * @description How long a reboot may take.
+             */
+            deadline_s: number;
+            /** Reboots Per Day */
+            reboots_per_day: number;
+            /**
+             * Obstacle
+             * @description Why no profile can be booted just now.
+             */
+            obstacle?: string | null;
+        };
+        /**
+         * BootAbilities
+         * @description Reported by a host whose owner has granted reboots.
+         */
+        "BootAbilities-Output": {
+            /** Method */
+            method: string;
+            /**
+             * Kernels
+             * @description The installed releases.
+             */
+            kernels: string[];
+            /** Default Kernel */
+            default_kernel: string | null;
+            /**
+             * Iommu Modes
+             * @default [
+             *       "off",
+             *       "passthrough",
+             *       "translated"
+             *     ]
+             */
+            iommu_modes: ("off" | "passthrough" | "translated")[];
+            /**
+             * Parameters
+             * @description Patterns of the parameters that may be set.
+             */
+            parameters: string[];
+            /** Possible Cpus */
+            possible_cpus: number;
+            /**
+             * Deadline S
+             * @description How long a reboot may take.
+             */
+            deadline_s: number;
+            /** Reboots Per Day */
+            reboots_per_day: number;
+            /**
+             * Obstacle
+             * @description Why no profile can be booted just now.
+             */
+            obstacle: string | null;
+        };
+        /**
+         * BootMatrix
+         * @description Every combination of these values is a boot profile. What is left out stays as on the default boot.
+         */
+        BootMatrix: {
+            /**
+             * Kernel
+             * @description Installed releases or prefixes, or `all`.
+             */
+            kernel?: string[] | null;
+            /** Iommu */
+            iommu?: ("off" | "passthrough" | "translated")[] | null;
+            /** Poll Queues */
+            poll_queues?: number[] | null;
+            /** Parameters */
+            parameters?: {
+                [key: string]: string[];
+            };
+        };
+        /** BootOut */
+        BootOut: {
+            /** Boot Id */
+            boot_id: string | null;
+            /** Kernel */
+            kernel: string | null;
+            /** Kernel Build */
+            kernel_build: string | null;
+            /**
+             * First Seen At
+             * Format: date-time
+             */
+            first_seen_at: string;
+        };
+        /**
+         * BootProfile
+         * @description What is left out stays as on the host's default boot; the empty profile is that boot.
+         */
+        BootProfile: {
+            /**
+             * Kernel
+             * @description An installed release.
+             */
+            kernel: string | null;
+            /** Iommu */
+            iommu: ("off" | "passthrough" | "translated") | null;
+            /** Poll Queues */
+            poll_queues: number | null;
+            /**
+             * Parameters
+             * @description An empty value gives a bare word, such as `nosmt`.
+             */
+            parameters: {
+                [key: string]: string;
+            };
+        };
         /**
          * Case
          * @description Outside block I/O, `rw`, `block_size` and `iodepth` are null and `options` say the rest.
@@ -682,6 +1148,244 @@ export interface components {
              * @description Overrides the sweep's working set.
              */
             size?: number | null;
+        };
+        /**
+         * CellFilter
+         * @description Selects by tags. A run matches if, for every list that is not empty, it has one of the values.
+         */
+        CellFilter: {
+            /**
+             * Host
+             * @default []
+             */
+            host?: string[];
+            /**
+             * Target
+             * @default []
+             */
+            target?: string[];
+            /**
+             * Kernel
+             * @description Matched exactly, or else as a version prefix.
+             * @default []
+             */
+            kernel?: string[];
+            /**
+             * Engine
+             * @default []
+             */
+            engine?: string[];
+            /**
+             * Rw
+             * @default []
+             */
+            rw?: string[];
+            /**
+             * Block Size
+             * @default []
+             */
+            block_size?: number[];
+            /**
+             * Iodepth
+             * @default []
+             */
+            iodepth?: number[];
+            /**
+             * Iommu
+             * @default []
+             */
+            iommu?: ("off" | "passthrough" | "translated" | "unknown")[];
+            /**
+             * Poll Queues
+             * @default []
+             */
+            poll_queues?: (number | "unknown")[];
+            /**
+             * Sweep
+             * @default []
+             */
+            sweep?: number[];
+            /**
+             * Workload
+             * @default []
+             */
+            workload?: string[];
+            /**
+             * Case Id
+             * @default []
+             */
+            case_id?: string[];
+            /**
+             * Direction
+             * @default []
+             */
+            direction?: string[];
+            /**
+             * Tool
+             * @default []
+             */
+            tool?: string[];
+            /**
+             * Cell
+             * @description The cells behind a point of a chart.
+             * @default []
+             */
+            cell?: number[];
+        };
+        /**
+         * ChartSpec
+         * @description Whatever differs between the selected runs and is not named here makes further lines or panels.
+         */
+        ChartSpec: {
+            /**
+             * Host
+             * @default []
+             */
+            host?: string[];
+            /**
+             * Target
+             * @default []
+             */
+            target?: string[];
+            /**
+             * Kernel
+             * @description Matched exactly, or else as a version prefix.
+             * @default []
+             */
+            kernel?: string[];
+            /**
+             * Engine
+             * @default []
+             */
+            engine?: string[];
+            /**
+             * Rw
+             * @default []
+             */
+            rw?: string[];
+            /**
+             * Block Size
+             * @default []
+             */
+            block_size?: number[];
+            /**
+             * Iodepth
+             * @default []
+             */
+            iodepth?: number[];
+            /**
+             * Iommu
+             * @default []
+             */
+            iommu?: ("off" | "passthrough" | "translated" | "unknown")[];
+            /**
+             * Poll Queues
+             * @default []
+             */
+            poll_queues?: (number | "unknown")[];
+            /**
+             * Sweep
+             * @default []
+             */
+            sweep?: number[];
+            /**
+             * Workload
+             * @default []
+             */
+            workload?: string[];
+            /**
+             * Case Id
+             * @default []
+             */
+            case_id?: string[];
+            /**
+             * Direction
+             * @default []
+             */
+            direction?: string[];
+            /**
+             * Tool
+             * @default []
+             */
+            tool?: string[];
+            /**
+             * Cell
+             * @description The cells behind a point of a chart.
+             * @default []
+             */
+            cell?: number[];
+            /** Title */
+            title?: string | null;
+            /**
+             * Kind
+             * @description `throughput` places each point by its IOPS.
+             * @default line
+             * @enum {string}
+             */
+            kind?: "line" | "bar" | "table" | "heatmap" | "throughput" | "distribution";
+            /**
+             * Metric
+             * @default [
+             *       "iops"
+             *     ]
+             */
+            metric?: string[];
+            /**
+             * X
+             * @default kernel
+             */
+            x?: string;
+            /**
+             * Series
+             * @description A line for each value; never x itself.
+             * @default [
+             *       "engine"
+             *     ]
+             */
+            series?: string[];
+            /**
+             * Facet
+             * @description A panel for each value.
+             * @default []
+             */
+            facet?: string[];
+            /**
+             * Best Over
+             * @description Keep only the best point over these.
+             * @default []
+             */
+            best_over?: string[];
+            /**
+             * Baseline
+             * @description Such as `engine:psync`, or `kernel:previous`.
+             * @default []
+             */
+            baseline?: string[];
+            /**
+             * Relative
+             * @default percent
+             * @enum {string}
+             */
+            relative?: "percent" | "multiple";
+            /**
+             * Whiskers
+             * @default interval
+             * @enum {string}
+             */
+            whiskers?: "interval" | "range";
+            /**
+             * Where
+             * @description Further filters, such as `option.cache:hot`.
+             * @default []
+             */
+            where?: string[];
+            /**
+             * X From
+             * @description Zoom: the first value on the x axis.
+             */
+            x_from?: string | null;
+            /** X To */
+            x_to?: string | null;
         };
         /**
          * Check
@@ -839,6 +1543,20 @@ export interface components {
             /** Rows */
             rows: components["schemas"]["CompareRow"][];
         };
+        /** Credentials */
+        Credentials: {
+            /** Host */
+            host: string;
+            /**
+             * Broker Url
+             * @description With this host's own user and password.
+             */
+            broker_url: string;
+            /** Token */
+            token: string;
+            /** Broker Prefix */
+            broker_prefix: string;
+        };
         /** DeliveryOut */
         DeliveryOut: {
             /** Service */
@@ -853,6 +1571,13 @@ export interface components {
              */
             next_attempt_at: string | null;
         };
+        /** Demo */
+        Demo: {
+            /** Hosts */
+            hosts: string[];
+            /** Runs */
+            runs: number;
+        };
         /** DifferenceOut */
         DifferenceOut: {
             /** Name */
@@ -863,6 +1588,64 @@ export interface components {
             after: string;
             /** Bears On Io */
             bears_on_io: boolean;
+        };
+        /** DimensionOut */
+        DimensionOut: {
+            /** Value */
+            value: string;
+            /** Label */
+            label: string;
+            /** Values */
+            values: components["schemas"]["Option"][];
+        };
+        /** DriveAtRisk */
+        DriveAtRisk: {
+            /** Host */
+            host: string;
+            /** Target */
+            target: string;
+            /**
+             * Name
+             * @description What `confirm` must hold: the drive's serial number, where it has one.
+             */
+            name: string;
+            /** Model */
+            model: string | null;
+        };
+        /** EngineAdvice */
+        EngineAdvice: {
+            /** Host */
+            host: string | null;
+            /** Kernel */
+            kernel: string | null;
+            /** Caption */
+            caption: string;
+            /** Synthetic */
+            synthetic: boolean;
+            /** Rankings */
+            rankings: components["schemas"]["Ranking"][];
+        };
+        /** EnrolmentOut */
+        EnrolmentOut: {
+            /** Host */
+            host: string;
+            /**
+             * Token
+             * @description Shown only this once.
+             */
+            token: string;
+            /**
+             * Expires At
+             * Format: date-time
+             */
+            expires_at: string;
+            /**
+             * Steps
+             * @description To paste into a shell on the host, in order.
+             */
+            steps: components["schemas"]["Step"][];
+            /** Warnings */
+            warnings: string[];
         };
         /**
          * Environment
@@ -955,6 +1738,73 @@ export interface components {
             facts: {
                 [key: string]: string;
             };
+        };
+        /** Facet */
+        Facet: {
+            /** Name */
+            name: string;
+            /** Label */
+            label: string;
+            /**
+             * Values
+             * @description Counted under every filter but this one.
+             */
+            values: components["schemas"]["FacetValue"][];
+        };
+        /** FacetValue */
+        FacetValue: {
+            /** Value */
+            value: string;
+            /** Label */
+            label: string;
+            /** Runs */
+            runs: number;
+        };
+        /** Facets */
+        Facets: {
+            /** Runs */
+            runs: number;
+            /** Facets */
+            facets: components["schemas"]["Facet"][];
+            /** Metrics */
+            metrics: components["schemas"]["MetricOut"][];
+        };
+        /**
+         * Figure
+         * @description All that is needed to draw, tabulate and export one chart.
+         */
+        Figure: {
+            spec: components["schemas"]["ChartSpec"];
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "line" | "bar" | "table" | "heatmap" | "throughput" | "distribution";
+            /** Title */
+            title: string;
+            /** Verdict */
+            verdict: string | null;
+            /**
+             * Caption
+             * @description Host, drive, case and settings.
+             */
+            caption: string;
+            /** Method */
+            method: string;
+            /** Notes */
+            notes: string[];
+            /** Synthetic */
+            synthetic: boolean;
+            /** Metrics */
+            metrics: components["schemas"]["MetricOut"][];
+            x: components["schemas"]["Axis"];
+            /** Panels */
+            panels: components["schemas"]["Panel"][];
+            /**
+             * Dimensions
+             * @description Those on which the selected runs differ.
+             */
+            dimensions: components["schemas"]["DimensionOut"][];
         };
         /**
          * FileGroup
@@ -1193,6 +2043,8 @@ export interface components {
         };
         /** Heartbeat */
         Heartbeat: {
+            /** Boot Id */
+            boot_id?: string | null;
             /** @description The job in hand, whose lease this renews. */
             held?: components["schemas"]["Held"] | null;
         };
@@ -1206,6 +2058,40 @@ export interface components {
             /** Token */
             token: number;
         };
+        /** HostChange */
+        HostChange: {
+            /**
+             * Mode
+             * @description A drained host finishes its job and takes no other; `active` also ends a quarantine.
+             */
+            mode?: ("active" | "drained") | null;
+            /** Reason */
+            reason?: string | null;
+            /**
+             * Reserved
+             * @description While reserved, it runs only the caller's sweeps.
+             */
+            reserved?: boolean | null;
+        };
+        /** HostDetail */
+        HostDetail: {
+            host: components["schemas"]["HostOut"];
+            /**
+             * Queue
+             * @description In the order in which they will run.
+             */
+            queue: components["schemas"]["QueuedSweep"][];
+            /**
+             * Boot History
+             * @description The latest 200, newest first.
+             */
+            boot_history: components["schemas"]["BootOut"][];
+            /**
+             * Reboots
+             * @description The latest 200, newest first.
+             */
+            reboots: components["schemas"]["RebootOut"][];
+        };
         /** HostOut */
         HostOut: {
             /** Name */
@@ -1214,7 +2100,7 @@ export interface components {
              * State
              * @enum {string}
              */
-            state: "online" | "busy" | "offline" | "no_agent";
+            state: "online" | "busy" | "rebooting" | "drained" | "quarantined" | "offline" | "no_agent";
             /** Synthetic */
             synthetic: boolean;
             /** Seen At */
@@ -1224,8 +2110,19 @@ export interface components {
             environment: components["schemas"]["Environment-Output"] | null;
             /** Targets */
             targets: components["schemas"]["TargetReport-Output"][];
+            /** @description Null unless reboots are granted. */
+            boots: components["schemas"]["BootAbilities-Output"] | null;
             /** Queued Jobs */
             queued_jobs: number;
+            /**
+             * Mode
+             * @enum {string}
+             */
+            mode: "active" | "drained" | "quarantined";
+            /** Mode Reason */
+            mode_reason: string | null;
+            /** Reserved By */
+            reserved_by: string | null;
         };
         /** HostReport */
         HostReport: {
@@ -1234,6 +2131,10 @@ export interface components {
             inspection: components["schemas"]["Inspection"];
             /** Targets */
             targets: components["schemas"]["TargetReport-Input"][];
+            /** Tools */
+            tools?: ("iolab" | "fio")[];
+            /** @description Null unless reboots are granted. */
+            boots?: components["schemas"]["BootAbilities-Input"] | null;
         };
         /** ImportOut */
         ImportOut: {
@@ -1340,6 +2241,16 @@ export interface components {
                 [key: string]: string;
             } | null;
         };
+        /**
+         * Invitation
+         * @description Enough to test the way to Redis before the token is spent.
+         */
+        Invitation: {
+            /** Host */
+            host: string;
+            /** Broker Url */
+            broker_url: string;
+        };
         /** JobOut */
         JobOut: {
             /** Id */
@@ -1350,11 +2261,13 @@ export interface components {
             target: string;
             /** Label */
             label: string;
+            /** Boot */
+            boot: string | null;
             /**
              * State
              * @enum {string}
              */
-            state: "queued" | "running" | "ok" | "unsupported" | "failed" | "cancelled";
+            state: "queued" | "running" | "ok" | "unsupported" | "failed" | "cancelled" | "skipped";
             /** Reason */
             reason: string | null;
             /** Started At */
@@ -1406,6 +2319,50 @@ export interface components {
             /** Target */
             target: string;
             spec: components["schemas"]["JobSpec"];
+            preparation: {
+                [key: string]: unknown;
+            };
+        };
+        /** Line */
+        Line: {
+            /** Label */
+            label: string;
+            /**
+             * Engine
+             * @description Set where the line takes this engine's colour and marker.
+             */
+            engine: string | null;
+            /**
+             * Hue
+             * @description Otherwise, equal for lines that share a colour.
+             */
+            hue: number;
+            /**
+             * Variant
+             * @description Tells lines of one colour apart.
+             */
+            variant: number;
+            /**
+             * Knee
+             * @description The depth beyond which throughput gains under 5%.
+             */
+            knee: string | null;
+            /** Points */
+            points: components["schemas"]["Point"][];
+        };
+        /** Mark */
+        Mark: {
+            /** X */
+            x: string;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "setting" | "regression" | "improvement";
+            /** Text */
+            text: string;
+            /** Finding */
+            finding: number | null;
         };
         /** Metric */
         Metric: {
@@ -1492,6 +2449,18 @@ export interface components {
             /** Runs Per Boot */
             runs_per_boot: number;
         };
+        /** NewEnrolment */
+        NewEnrolment: {
+            /** Host */
+            host: string;
+        };
+        /** Option */
+        Option: {
+            /** Value */
+            value: string;
+            /** Label */
+            label: string;
+        };
         /** Orders */
         Orders: {
             /**
@@ -1500,6 +2469,10 @@ export interface components {
              * @default false
              */
             stop: boolean;
+            /** @description Boot this, once. */
+            reboot: null | {
+                [key: string]: unknown;
+            };
         };
         /**
          * Outcome
@@ -1518,6 +2491,20 @@ export interface components {
              */
             log?: string;
         };
+        /** Panel */
+        Panel: {
+            /** Title */
+            title: string;
+            /**
+             * Conditions
+             * @description What holds in this panel, but not in all of them.
+             */
+            conditions: string;
+            /** Lines */
+            lines: components["schemas"]["Line"][];
+            /** Marks */
+            marks: components["schemas"]["Mark"][];
+        };
         /**
          * PlanOut
          * @description What a sweep would cost, before it is submitted.
@@ -1527,16 +2514,154 @@ export interface components {
             jobs: number;
             /** Cases */
             cases: number;
+            /** Reboots */
+            reboots: number;
             /**
              * Seconds
-             * @description Measuring time on the busiest host.
+             * @description On the busiest host, with rests and reboots, if no case stops early.
              */
             seconds: number;
+            /**
+             * Bytes Written
+             * @description An estimate, from each target's speed so far.
+             */
+            bytes_written: number;
+            /**
+             * Drives
+             * @description The drives whose contents the sweep destroys.
+             */
+            drives: components["schemas"]["DriveAtRisk"][];
             /**
              * Notes
              * @description What was left out or changed, and why.
              */
             notes: string[];
+        };
+        /** Point */
+        Point: {
+            /**
+             * X
+             * @description The key of a tick.
+             */
+            x: string;
+            /**
+             * Position
+             * @description Where it lies along the x axis.
+             */
+            position: number | null;
+            /** Metric */
+            metric: string;
+            /**
+             * Status
+             * @description `suspect`: every run behind it failed a check.
+             * @enum {string}
+             */
+            status: "ok" | "suspect" | "unsupported" | "failed" | "invalidated" | "not measured";
+            /**
+             * Value
+             * @description The median over boots of each boot's median.
+             */
+            value: number | null;
+            /**
+             * Low
+             * @description With `high`, a 95% interval; a single run has none.
+             */
+            low: number | null;
+            /** High */
+            high: number | null;
+            /** Min */
+            min: number | null;
+            /** Max */
+            max: number | null;
+            /** Runs */
+            runs: number;
+            /** Boots */
+            boots: number;
+            /** Cells */
+            cells: number[];
+            /**
+             * At
+             * @description Where the best was found, such as `depth 64`.
+             */
+            at: string | null;
+            /**
+             * Note
+             * @description Why there is no value, or what to know about it.
+             */
+            note: string | null;
+            relative: components["schemas"]["Relative"] | null;
+            /**
+             * Findings
+             * @description Those of the panel's marks that are about this point.
+             */
+            findings: number[];
+        };
+        /**
+         * Preparation
+         * @description What is left unset stays as the host has it.
+         */
+        Preparation: {
+            /**
+             * Drive
+             * @description Destroys what is on a raw device.
+             */
+            drive: ("discard" | "fill" | "precondition") | null;
+            /**
+             * Cool Down S
+             * @description Rest just before measuring.
+             * @default 0
+             */
+            cool_down_s: number;
+            /**
+             * Pin
+             * @description Use the CPUs and memory of the drive's NUMA node.
+             * @default false
+             */
+            pin: boolean;
+            /** Governor */
+            governor: string | null;
+            /** Scheduler */
+            scheduler: string | null;
+            /** Nr Requests */
+            nr_requests: number | null;
+            /** Rq Affinity */
+            rq_affinity: number | null;
+            /** Irq Affinity */
+            irq_affinity: ("all" | "local" | "spread") | null;
+        };
+        /**
+         * PreparationMatrix
+         * @description What is done before each job. Every combination of the lists is measured.
+         */
+        PreparationMatrix: {
+            /** Drive */
+            drive?: ("discard" | "fill" | "precondition") | null;
+            /**
+             * Cool Down S
+             * @default 0
+             */
+            cool_down_s?: number;
+            /**
+             * Hourly Rest S
+             * @description A longer cool-down after each hour of measuring.
+             * @default 0
+             */
+            hourly_rest_s?: number;
+            /**
+             * Pin
+             * @default false
+             */
+            pin?: boolean;
+            /** Governor */
+            governor?: string[] | null;
+            /** Scheduler */
+            scheduler?: string[] | null;
+            /** Nr Requests */
+            nr_requests?: number[] | null;
+            /** Rq Affinity */
+            rq_affinity?: number[] | null;
+            /** Irq Affinity */
+            irq_affinity?: ("all" | "local" | "spread")[] | null;
         };
         /** PresetOut */
         PresetOut: {
@@ -1560,6 +2685,90 @@ export interface components {
              */
             detail: string;
         };
+        /** QueuedSweep */
+        QueuedSweep: {
+            /** Id */
+            id: number;
+            /** Title */
+            title: string;
+            /** Priority */
+            priority: number;
+            /** Paused */
+            paused: boolean;
+            /** Jobs */
+            jobs: number;
+        };
+        /** RankedEngine */
+        RankedEngine: {
+            /** Engine */
+            engine: string | null;
+            /**
+             * Rank
+             * @description Tied engines share one; null if no case is within the budget.
+             */
+            rank: number | null;
+            /** Tied */
+            tied: boolean;
+            throughput: components["schemas"]["Point"];
+            /** Latency Ns */
+            latency_ns: number | null;
+            /** Cpu Ns Per Op */
+            cpu_ns_per_op: number | null;
+            /** Cpu Percent */
+            cpu_percent: number | null;
+        };
+        /** Ranking */
+        Ranking: {
+            /** Title */
+            title: string;
+            /** Verdict */
+            verdict: string;
+            /** Engines */
+            engines: components["schemas"]["RankedEngine"][];
+        };
+        /** RebootOut */
+        RebootOut: {
+            /** Sweep Id */
+            sweep_id: number | null;
+            profile: components["schemas"]["BootProfile"];
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "ordered" | "under_way" | "up" | "failed";
+            /** Reason */
+            reason: string | null;
+            /** To Boot Id */
+            to_boot_id: string | null;
+            /**
+             * Ordered At
+             * Format: date-time
+             */
+            ordered_at: string;
+            /** Finished At */
+            finished_at: string | null;
+            /** Power Cycled */
+            power_cycled: boolean;
+        };
+        /** RebootRefusal */
+        RebootRefusal: {
+            /** Reason */
+            reason: string;
+        };
+        /**
+         * Relative
+         * @description A point as a multiple of its baseline.
+         */
+        Relative: {
+            /** Ratio */
+            ratio: number;
+            /** Low */
+            low: number | null;
+            /** High */
+            high: number | null;
+            /** To */
+            to: string;
+        };
         /** Report */
         Report: {
             /**
@@ -1569,6 +2778,120 @@ export interface components {
             sendable: boolean;
             /** Text */
             text: string;
+        };
+        /** ResultSetCreate */
+        ResultSetCreate: {
+            /**
+             * @default {
+             *       "host": [],
+             *       "target": [],
+             *       "kernel": [],
+             *       "engine": [],
+             *       "rw": [],
+             *       "block_size": [],
+             *       "iodepth": [],
+             *       "iommu": [],
+             *       "poll_queues": [],
+             *       "sweep": [],
+             *       "workload": [],
+             *       "case_id": [],
+             *       "direction": [],
+             *       "tool": [],
+             *       "cell": []
+             *     }
+             */
+            filters?: components["schemas"]["CellFilter"];
+            /** View */
+            view?: string | null;
+            /** Charts */
+            charts?: components["schemas"]["ChartSpec"][];
+            /** Title */
+            title?: string | null;
+            /**
+             * Notes
+             * @default
+             */
+            notes?: string;
+            /**
+             * Public
+             * @default false
+             */
+            public?: boolean;
+            /**
+             * Hide Hosts
+             * @default false
+             */
+            hide_hosts?: boolean;
+        };
+        /** ResultSetDetail */
+        ResultSetDetail: {
+            /** Id */
+            id: string;
+            /** Url */
+            url: string;
+            /** Title */
+            title: string;
+            /** Verdict */
+            verdict: string | null;
+            /**
+             * Author
+             * @description Null for a visitor who is not signed in.
+             */
+            author: string | null;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Public */
+            public: boolean;
+            /** Hide Hosts */
+            hide_hosts: boolean;
+            /** Synthetic */
+            synthetic: boolean;
+            /** Run Count */
+            run_count: number;
+            /** Notes */
+            notes: string;
+            /** Figures */
+            figures: components["schemas"]["Figure"][];
+            since: components["schemas"]["SinceFrozen"];
+            /** @description The way to the live view; null for a visitor. */
+            live: components["schemas"]["Source"] | null;
+            /**
+             * Runs
+             * @description As they were. Empty under `runs=false`.
+             */
+            runs: components["schemas"]["StoredRun"][];
+        };
+        /** ResultSetOut */
+        ResultSetOut: {
+            /** Id */
+            id: string;
+            /** Url */
+            url: string;
+            /** Title */
+            title: string;
+            /** Verdict */
+            verdict: string | null;
+            /**
+             * Author
+             * @description Null for a visitor who is not signed in.
+             */
+            author: string | null;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Public */
+            public: boolean;
+            /** Hide Hosts */
+            hide_hosts: boolean;
+            /** Synthetic */
+            synthetic: boolean;
+            /** Run Count */
+            run_count: number;
         };
         /** RevisionCreate */
         RevisionCreate: {
@@ -1853,6 +3176,54 @@ export interface components {
              */
             runs: components["schemas"]["StoredRun"][];
         };
+        /** ScheduleCreate */
+        ScheduleCreate: {
+            sweep: components["schemas"]["SweepSpec"];
+            /**
+             * Cron
+             * @description Five fields, such as `0 22 * * FRI`.
+             */
+            cron?: string | null;
+            /**
+             * Time Zone
+             * @description Needed with `cron`, such as `Europe/Berlin`.
+             */
+            time_zone?: string | null;
+            /**
+             * On New Kernel
+             * @default false
+             */
+            on_new_kernel?: boolean;
+        };
+        /** ScheduleOut */
+        ScheduleOut: {
+            /** Id */
+            id: number;
+            /** Title */
+            title: string;
+            /** Sweep */
+            sweep: {
+                [key: string]: unknown;
+            };
+            /**
+             * Cron
+             * @description Null for a schedule that waits for new kernels.
+             */
+            cron: string | null;
+            /** Time Zone */
+            time_zone: string | null;
+            /** Next At */
+            next_at: string | null;
+            /** Last Sweep Id */
+            last_sweep_id: number | null;
+            /**
+             * Problem
+             * @description Why its latest turn submitted nothing.
+             */
+            problem: string | null;
+            /** Author */
+            author: string;
+        };
         /** SignIn */
         SignIn: {
             /** Token */
@@ -1862,6 +3233,60 @@ export interface components {
         SignInLink: {
             /** Url */
             url: string;
+        };
+        /**
+         * SinceFrozen
+         * @description How many of the set's runs have changed in the live data. The set itself never does.
+         */
+        SinceFrozen: {
+            /** Invalidated */
+            invalidated: number;
+            /** Retagged */
+            retagged: number;
+            /** Removed */
+            removed: number;
+            /**
+             * Reasons
+             * @description For the invalidations; empty for a visitor.
+             */
+            reasons: string[];
+        };
+        /**
+         * Source
+         * @description Without `charts`, those of the named view, or else those that suit the selection.
+         */
+        Source: {
+            /**
+             * @default {
+             *       "host": [],
+             *       "target": [],
+             *       "kernel": [],
+             *       "engine": [],
+             *       "rw": [],
+             *       "block_size": [],
+             *       "iodepth": [],
+             *       "iommu": [],
+             *       "poll_queues": [],
+             *       "sweep": [],
+             *       "workload": [],
+             *       "case_id": [],
+             *       "direction": [],
+             *       "tool": [],
+             *       "cell": []
+             *     }
+             */
+            filters?: components["schemas"]["CellFilter"];
+            /** View */
+            view?: string | null;
+            /** Charts */
+            charts?: components["schemas"]["ChartSpec"][];
+        };
+        /** Step */
+        Step: {
+            /** Purpose */
+            purpose: string;
+            /** Command */
+            command: string;
         };
         /** StoredRun */
         StoredRun: {
@@ -2003,6 +3428,16 @@ export interface components {
             /** Case Id */
             readonly case_id: string;
         };
+        /** SweepChange */
+        SweepChange: {
+            /**
+             * Paused
+             * @description Pausing lets the running job finish.
+             */
+            paused?: boolean | null;
+            /** Priority */
+            priority?: number | null;
+        };
         /** SweepOut */
         SweepOut: {
             /** Id */
@@ -2015,7 +3450,7 @@ export interface components {
              * State
              * @enum {string}
              */
-            state: "queued" | "running" | "done" | "cancelled";
+            state: "queued" | "running" | "paused" | "done" | "cancelled";
             /** Jobs */
             jobs: number;
             /** Progress */
@@ -2076,9 +3511,23 @@ export interface components {
             size?: number | null;
             /**
              * Repeats
+             * @description For each boot profile, over all its boots.
              * @default 3
              */
             repeats?: number;
+            /**
+             * Precision
+             * @description Stop repeating a case once its 95% interval is this tight.
+             */
+            precision?: number | null;
+            /** Boots */
+            boots?: components["schemas"]["BootMatrix"][];
+            /**
+             * Boots Per Profile
+             * @default 1
+             */
+            boots_per_profile?: number;
+            preparation?: components["schemas"]["PreparationMatrix"];
             /** Hosts */
             hosts: string[];
             /**
@@ -2105,6 +3554,11 @@ export interface components {
              * @description Fixes the order of jobs and their offsets.
              */
             seed?: number | null;
+            /**
+             * Confirm
+             * @description The drives that may be overwritten, as the plan names them.
+             */
+            confirm?: string[];
         };
         /**
          * TagValues
@@ -2150,7 +3604,19 @@ export interface components {
              * @enum {string}
              */
             kind: "scratch" | "device";
-            environment: components["schemas"]["Environment-Input"];
+            /** Grants */
+            grants?: ("write" | "discard" | "tune")[];
+            /**
+             * Problem
+             * @description Why no job can use it at present.
+             */
+            problem?: string | null;
+            environment?: components["schemas"]["Environment-Input"];
+            /**
+             * Cannot Poll
+             * @description Why IOPOLL is not supported, if it is not.
+             */
+            cannot_poll?: string | null;
             /**
              * Capacity Bytes
              * @description A device's size, or a directory's free space.
@@ -2174,7 +3640,19 @@ export interface components {
              * @enum {string}
              */
             kind: "scratch" | "device";
+            /** Grants */
+            grants: ("write" | "discard" | "tune")[];
+            /**
+             * Problem
+             * @description Why no job can use it at present.
+             */
+            problem: string | null;
             environment: components["schemas"]["Environment-Output"];
+            /**
+             * Cannot Poll
+             * @description Why IOPOLL is not supported, if it is not.
+             */
+            cannot_poll: string | null;
             /**
              * Capacity Bytes
              * @description A device's size, or a directory's free space.
@@ -2186,6 +3664,20 @@ export interface components {
              */
             checks: components["schemas"]["Check"][];
         };
+        /** Tick */
+        Tick: {
+            /** Key */
+            key: string;
+            /** Label */
+            label: string;
+            /** Position */
+            position: number;
+            /**
+             * Shown
+             * @description False if the zoom leaves it out.
+             */
+            shown: boolean;
+        };
         /** UserOut */
         UserOut: {
             /** Name */
@@ -2195,6 +3687,29 @@ export interface components {
              * @enum {string}
              */
             role: "viewer" | "operator" | "admin";
+        };
+        /** View */
+        View: {
+            /** Name */
+            name: string | null;
+            /** Title */
+            title: string;
+            /** Charts */
+            charts: components["schemas"]["ChartSpec"][];
+            /** Notes */
+            notes: string[];
+            /**
+             * Ready
+             * @description The ready views.
+             */
+            ready: components["schemas"]["Option"][];
+        };
+        /** Visibility */
+        Visibility: {
+            /** Public */
+            public?: boolean | null;
+            /** Hide Hosts */
+            hide_hosts?: boolean | null;
         };
     };
     responses: never;
@@ -2359,6 +3874,253 @@ export interface operations {
             };
         };
     };
+    get_figure: {
+        parameters: {
+            query?: {
+                host?: string[];
+                target?: string[];
+                /** @description Matched exactly, or else as a version prefix. */
+                kernel?: string[];
+                engine?: string[];
+                rw?: string[];
+                block_size?: number[];
+                iodepth?: number[];
+                iommu?: ("off" | "passthrough" | "translated" | "unknown")[];
+                poll_queues?: (number | "unknown")[];
+                sweep?: number[];
+                workload?: string[];
+                case_id?: string[];
+                direction?: string[];
+                tool?: string[];
+                /** @description The cells behind a point of a chart. */
+                cell?: number[];
+                title?: string | null;
+                /** @description `throughput` places each point by its IOPS. */
+                kind?: "line" | "bar" | "table" | "heatmap" | "throughput" | "distribution";
+                metric?: string[];
+                x?: string;
+                /** @description A line for each value; never x itself. */
+                series?: string[];
+                /** @description A panel for each value. */
+                facet?: string[];
+                /** @description Keep only the best point over these. */
+                best_over?: string[];
+                /** @description Such as `engine:psync`, or `kernel:previous`. */
+                baseline?: string[];
+                relative?: "percent" | "multiple";
+                whiskers?: "interval" | "range";
+                /** @description Further filters, such as `option.cache:hot`. */
+                where?: string[];
+                /** @description Zoom: the first value on the x axis. */
+                x_from?: string | null;
+                x_to?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Figure"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_view: {
+        parameters: {
+            query?: {
+                host?: string[];
+                target?: string[];
+                /** @description Matched exactly, or else as a version prefix. */
+                kernel?: string[];
+                engine?: string[];
+                rw?: string[];
+                block_size?: number[];
+                iodepth?: number[];
+                iommu?: ("off" | "passthrough" | "translated" | "unknown")[];
+                poll_queues?: (number | "unknown")[];
+                sweep?: number[];
+                workload?: string[];
+                case_id?: string[];
+                direction?: string[];
+                tool?: string[];
+                /** @description The cells behind a point of a chart. */
+                cell?: number[];
+                view?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["View"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_facets: {
+        parameters: {
+            query?: {
+                host?: string[];
+                target?: string[];
+                /** @description Matched exactly, or else as a version prefix. */
+                kernel?: string[];
+                engine?: string[];
+                rw?: string[];
+                block_size?: number[];
+                iodepth?: number[];
+                iommu?: ("off" | "passthrough" | "translated" | "unknown")[];
+                poll_queues?: (number | "unknown")[];
+                sweep?: number[];
+                workload?: string[];
+                case_id?: string[];
+                direction?: string[];
+                tool?: string[];
+                /** @description The cells behind a point of a chart. */
+                cell?: number[];
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Facets"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_engine_advice: {
+        parameters: {
+            query?: {
+                host?: string[];
+                target?: string[];
+                /** @description Matched exactly, or else as a version prefix. */
+                kernel?: string[];
+                engine?: string[];
+                rw?: string[];
+                block_size?: number[];
+                iodepth?: number[];
+                iommu?: ("off" | "passthrough" | "translated" | "unknown")[];
+                poll_queues?: (number | "unknown")[];
+                sweep?: number[];
+                workload?: string[];
+                case_id?: string[];
+                direction?: string[];
+                tool?: string[];
+                /** @description The cells behind a point of a chart. */
+                cell?: number[];
+                latency?: "p50_ns" | "p99_ns" | "p999_ns" | "mean_ns";
+                budget_us?: number | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["EngineAdvice"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     compare: {
         parameters: {
             query: {
@@ -2456,6 +4218,314 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Choice"][];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_demo: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Demo"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    load_demo: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Demo"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    remove_demo: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Demo"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    add_host: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewEnrolment"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["EnrolmentOut"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    revoke_host: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_invitation: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Invitation"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    accept_invitation: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Credentials"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    download_agent: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/gzip": unknown;
                 };
             };
             /** @description Refused or unavailable; `detail` says why. */
@@ -2795,6 +4865,90 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["HostOut"][];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_host: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HostDetail"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    change_host: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["HostChange"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HostOut"];
                 };
             };
             /** @description Refused or unavailable; `detail` says why. */
@@ -3345,6 +5499,46 @@ export interface operations {
             };
         };
     };
+    refuse_reboot: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RebootRefusal"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     upload_outcome: {
         parameters: {
             query?: never;
@@ -3364,6 +5558,174 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_result_sets: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ResultSetOut"][];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    create_result_set: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ResultSetCreate"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ResultSetOut"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_result_set: {
+        parameters: {
+            query?: {
+                runs?: boolean;
+                /** @description Only the runs behind one point. */
+                cell?: number[];
+            };
+            header?: never;
+            path: {
+                set_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ResultSetDetail"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    set_result_set_visibility: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                set_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Visibility"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ResultSetOut"];
+                };
             };
             /** @description Refused or unavailable; `detail` says why. */
             503: {
@@ -3607,6 +5969,124 @@ export interface operations {
             };
         };
     };
+    list_schedules: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ScheduleOut"][];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    create_schedule: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ScheduleCreate"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ScheduleOut"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    delete_schedule: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                schedule_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     list_presets: {
         parameters: {
             query?: never;
@@ -3810,6 +6290,50 @@ export interface operations {
             };
         };
     };
+    change_sweep: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                sweep_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SweepChange"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SweepOut"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     cancel_sweep: {
         parameters: {
             query?: never;
@@ -3850,10 +6374,50 @@ export interface operations {
             };
         };
     };
+    retry_sweep: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                sweep_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SweepOut"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     list_jobs: {
         parameters: {
             query?: {
-                state?: ("queued" | "running" | "ok" | "unsupported" | "failed" | "cancelled")[] | null;
+                state?: ("queued" | "running" | "ok" | "unsupported" | "failed" | "cancelled" | "skipped")[] | null;
                 offset?: number;
                 limit?: number;
             };

@@ -1,0 +1,82 @@
+"""Finds the sample that another is measured against."""
+
+from collections.abc import Sequence
+
+from iolab.analysis.differences import bearing_settings, changed_settings
+from iolab.analysis.kernels import match_kernels
+from iolab.analysis.lineage import Build, Lineage
+from iolab.charts.dimensions import OPTION, Value, is_setting, key_of, phrase, varying
+from iolab.charts.layout import group_by
+from iolab.charts.samples import Sample, Selection
+from iolab.charts.schemas import Relative
+from iolab.charts.spec import PREVIOUS_KERNEL, choices
+from iolab_agent.errors import InputError
+
+
+class Baselines:
+    """A sample's baseline is like it in all but the chosen values.
+
+    Where no such sample exists, the one with the nearest settings and options stands in, and is named.
+    """
+
+    def __init__(
+        self, selection: Selection, samples: Sequence[Sample], kept: Sequence[str], chosen: list[str]
+    ):
+        self._previous = PREVIOUS_KERNEL in chosen
+        wanted = choices([choice for choice in chosen if choice != PREVIOUS_KERNEL])
+        self._values = {name: _resolve(selection, name, keys[-1]) for name, keys in wanted.items()}
+        loose = ("iodepth", "numjobs") if "engine" in wanted else ()
+        self._loose = [
+            name
+            for name in kept
+            if name not in wanted
+            and (is_setting(name) or name in loose or (loose and name.startswith(OPTION)))
+        ]
+        self._strict = [name for name in kept if name not in self._loose]
+        self._index = group_by((sample for sample in samples if sample.boots), self._strict)
+        releases = {str(kernel) for sample in samples if (kernel := sample.place.get("kernel"))}
+        lineage = Lineage(Build(release, None) for release in releases if self._previous)
+        self._earlier: dict[Value, list[str]] = {
+            build.release: [lineage.builds[ancestor].release for ancestor in lineage.ancestors(index)]
+            for build, index in lineage.index.items()
+        }
+
+    def find(self, sample: Sample) -> Sample | None:
+        place = {**sample.place, **self._values}
+        kernels = self._earlier.get(place.get("kernel"), []) if self._previous else [place.get("kernel")]
+        for kernel in kernels:
+            place["kernel"] = kernel
+            if candidates := self._index.get(tuple(map(place.get, self._strict))):
+                return min(candidates, key=lambda other: len(self.unlike(sample, other)))
+        return None
+
+    def unlike(self, sample: Sample, base: Sample) -> list[str]:
+        return varying((sample.place, base.place), self._loose)
+
+    def relative(self, sample: Sample) -> Relative | None:
+        base = self.find(sample) if sample.boots else None
+        if base is None or base.level == 0:
+            return None
+        ratio = sample.estimate.over(base.estimate)
+        low, high = (None, None) if base is sample else ratio.interval()
+        values = {**self._values, **({"kernel": base.place["kernel"]} if self._previous else {})}
+        values |= {name: base.place.get(name) for name in self.unlike(sample, base)[:3]}
+        to = " · ".join(phrase(name, value) for name, value in values.items())
+        return Relative(ratio=ratio.value, low=low, high=high, to=to)
+
+
+def setting_changes(before: Sample, after: Sample) -> list[str]:
+    changes = changed_settings(bearing_settings(before.environment), bearing_settings(after.environment))
+    return [f"{change.name} {change.before} → {change.after}" for change in changes]
+
+
+def _resolve(selection: Selection, name: str, key: str) -> Value:
+    values = {sample.place.get(name, selection.shared.get(name)) for sample in selection.samples}
+    by_key = {key_of(value): value for value in values}
+    found = match_kernels(key, by_key) if name == "kernel" else [key] if key in by_key else []
+    if len(found) != 1:
+        among = ", ".join((found or sorted(by_key))[:12])
+        raise InputError(
+            f"baseline: {name} {key!r} names no single value of this selection: choose from {among}."
+        )
+    return by_key[found[0]]

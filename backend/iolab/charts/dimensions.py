@@ -1,0 +1,118 @@
+"""The ways in which runs differ. Each can be an axis, and each keeps unlike runs apart."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from iolab.analysis.kernels import kernel_sort_key, natural_key
+from iolab_agent.wire.case import IMPORT_SCOPE
+from iolab_agent.wire.metrics import KNOWN_METRICS
+from iolab_agent.wire.units import format_size
+
+Value = str | int | float | bool | None
+# A dimension that is absent is unknown, or does not apply.
+Coordinates = Mapping[str, Value]
+
+OPTION, SETTING = "option.", "setting."
+
+# In the order in which labels name them.
+NAMES = {
+    "host": "Host",
+    "target": "Target",
+    "workload": "Workload",
+    "engine": "Engine",
+    "rw": "Pattern",
+    "block_size": "Block size",
+    "iodepth": "Queue depth",
+    "numjobs": "Threads",
+    "direction": "Direction",
+    "group": "Group",
+    "kernel": "Kernel",
+    "metric": "Metric",
+    "iommu": "IOMMU",
+    "poll_queues": "Poll queues",
+    "tool": "Tool",
+}
+_ORDER = {name: place for place, name in enumerate(NAMES)}
+_METRIC_ORDER = {name: place for place, name in enumerate(KNOWN_METRICS)}
+_SIZES = ("block_size", "option.file_size", "option.message_size", "setting.working_set_bytes")
+_SELF_EVIDENT = ("host", "target", "workload", "engine", "rw", "direction", "kernel", "metric", "tool")
+_PREFIXES = {"iodepth": "depth", "iommu": "IOMMU", "block_size": ""}
+
+
+def is_dimension(name: str) -> bool:
+    return name in NAMES or (name.startswith((OPTION, SETTING)) and not name.endswith("."))
+
+
+def is_setting(name: str) -> bool:
+    return name in ("iommu", "poll_queues", "tool") or name.startswith(SETTING)
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    def place(name: str) -> tuple[float, str]:
+        return _ORDER.get(name, _ORDER["group"] + 0.5 if name.startswith(OPTION) else len(_ORDER)), name
+
+    return sorted(names, key=place)
+
+
+def dimension_label(name: str) -> str:
+    if name.startswith(SETTING):
+        return name.removeprefix(SETTING).replace("working_set_bytes", "working set")
+    return NAMES.get(name) or name.removeprefix(OPTION).replace("_", " ").capitalize()
+
+
+def key_of(value: Value) -> str:
+    """A value as it is written in a URL."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "unknown" if value is None else str(value)
+
+
+def value_label(name: str, value: Value) -> str:
+    key = key_of(value)
+    if name in _SIZES and key.isdecimal():
+        return _size(int(key))
+    if name == "metric" and key in KNOWN_METRICS:
+        return KNOWN_METRICS[key].label
+    return key
+
+
+def _size(size: int) -> str:
+    for unit, name in ((10**9, "GB"), (10**6, "MB"), (10**3, "kB")):
+        if size and size % unit == 0:
+            return f"{size // unit} {name}"
+    return format_size(size)
+
+
+def phrase(name: str, value: Value) -> str:
+    """A value in words that need no column heading, such as `depth 32` or `IOMMU off`."""
+    words = dimension_label(name)
+    words = words if name.startswith(SETTING) else words.lower()
+    if value is None:
+        return f"{words} unknown"
+    if isinstance(value, bool):
+        return "direct" if (name, value) == ("option.buffered", False) else words if value else f"no {words}"
+    if name == "numjobs":
+        return "1 thread" if value == 1 else f"{value} threads"
+    if name == OPTION + IMPORT_SCOPE:
+        return f"import {value}"
+    prefix = "" if name in _SELF_EVIDENT else _PREFIXES.get(name, words)
+    return f"{prefix} {value_label(name, value)}".strip()
+
+
+def sort_key(name: str, value: Value) -> tuple[Any, ...]:
+    if value is None:
+        return (2,)
+    if name == "kernel":
+        return 0, kernel_sort_key(str(value))
+    if name == "metric":
+        return 0, _METRIC_ORDER.get(str(value), len(_METRIC_ORDER)), value
+    if name == "engine":  # The plain interfaces come first, as what io_uring is measured against.
+        return 0, str(value).startswith("io_uring"), natural_key(str(value))
+    return (1, natural_key(value)) if isinstance(value, str) else (0, value)
+
+
+def varying(places: Iterable[Coordinates], names: Iterable[str] | None = None) -> list[str]:
+    """The dimensions on which these differ."""
+    places = list(places)
+    names = {name for place in places for name in place} if names is None else names
+    return in_order(name for name in names if len({place.get(name) for place in places}) > 1)

@@ -1,0 +1,171 @@
+"""Reads the summaries of a selection into samples."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from iolab.analysis.differences import bearing_settings
+from iolab.charts.dimensions import OPTION, SETTING, Coordinates, Value, key_of, varying
+from iolab.charts.samples import Sample, Selection
+from iolab.db import one_of
+from iolab.errors import TooLargeError
+from iolab.hosts.models import Host, Target
+from iolab.runs.filters import CellFilter
+from iolab.runs.models import CaseRow, Cell, EnvironmentRow, Summary
+from iolab.runs.queries import select_cells
+from iolab_agent.wire.environment import Environment
+from iolab_agent.wire.workloads import OPTIONS
+
+MOST_CELLS = 30_000
+
+_CASE_FIELDS = ("workload", "engine", "rw", "block_size", "iodepth", "numjobs")
+_TAGS = (Cell.target_id, Cell.environment_id, Cell.case_id, Cell.direction, Cell.group)
+_COUNTS = (Cell.sound + Cell.suspect, Cell.unsupported, Cell.failed, Cell.reason)
+
+
+def case_coordinates(case: CaseRow) -> dict[str, Value]:
+    fields = OPTIONS[case.workload].model_fields if case.workload in OPTIONS else {}
+    options = {name: field.default for name, field in fields.items()} | case.options
+    return {name: getattr(case, name) for name in _CASE_FIELDS} | {
+        OPTION + name: value for name, value in options.items()
+    }
+
+
+def matches(place: Coordinates, where: Mapping[str, list[str]]) -> bool:
+    return all(key_of(place.get(name)) in keys for name, keys in where.items())
+
+
+def load_selection(
+    db: Session, filters: CellFilter, metrics: Sequence[str], where: Mapping[str, list[str]]
+) -> Selection:
+    query = select_cells(db, filters, *_TAGS, Cell.id, Cell.boot_id, *_COUNTS).limit(MOST_CELLS + 1)
+    rows = db.connection().execute(query).all()
+    if len(rows) > MOST_CELLS:
+        raise TooLargeError("That is too much for one chart: choose a host, an engine or a case.")
+    by_tags: defaultdict[tuple[Any, ...], list[Sequence[Any]]] = defaultdict(list)
+    for row in rows:
+        by_tags[row[:5]].append(row[5:])
+
+    hosts = sa.select(Target.id, Target.name, Host.name, Host.synthetic).join(Host)
+    targets = {row[0]: row[1:] for row in db.execute(hosts.where(one_of(Target.id, {t[0] for t in by_tags})))}
+    cases = {
+        c.id: c for c in db.scalars(sa.select(CaseRow).where(one_of(CaseRow.id, {t[2] for t in by_tags})))
+    }
+    environments = _environments(db, {tags[1] for tags in by_tags})
+    sites = _sites({tags[:2] for tags in by_tags}, targets, environments)
+    case_places = {case_id: case_coordinates(case) for case_id, case in cases.items()}
+    if where:
+        by_tags = defaultdict(
+            list,
+            {
+                tags: cells
+                for tags, cells in by_tags.items()
+                if matches(sites[tags[:2]] | case_places[tags[2]] | _stream(tags), where)
+            },
+        )
+    if not by_tags:
+        return Selection([], {}, [], synthetic=False)
+
+    # Each part is cut down to the dimensions that vary once, not once a cell.
+    parts: list[dict[Any, dict[str, Value]]] = [
+        {tags[:2]: sites[tags[:2]] for tags in by_tags},
+        {tags[2]: case_places[tags[2]] for tags in by_tags},
+        {tags[3:]: _stream(tags) for tags in by_tags},
+        {metric: {"metric": metric} for metric in metrics},
+    ]
+    differing = [varying(part.values()) for part in parts]
+    names = [name for part in differing for name in part]
+    shared = {n: v for part in parts for n, v in next(iter(part.values())).items() if n not in names}
+    site_of, case_of, stream_of, metric_of = (
+        {key: {name: place.get(name) for name in kept} for key, place in part.items()}
+        for part, kept in zip(parts, differing, strict=True)
+    )
+
+    values = _values(db, [cell[0] for cells in by_tags.values() for cell in cells], metrics)
+    samples: dict[tuple[Value, ...], Sample] = {}
+    for tags, cells in by_tags.items():
+        for metric, own in metric_of.items():
+            place = {**site_of[tags[:2]], **case_of[tags[2]], **stream_of[tags[3:]], **own}
+            key = tuple(place.values())
+            if key not in samples:
+                host, case = targets[tags[0]][1], cases[tags[2]].key
+                samples[key] = Sample(place, metric, host, case, environments[tags[1]])
+            _add_cells(samples[key], cells, values[metric])
+    synthetic = any(targets[target][2] for target, _ in site_of)
+    return Selection(list(samples.values()), shared, names, synthetic)
+
+
+def _stream(tags: tuple[Any, ...]) -> dict[str, Value]:
+    return {"direction": tags[3], "group": tags[4]}
+
+
+def _environments(db: Session, ids: Iterable[int]) -> dict[int, Environment]:
+    names = list(Environment.model_fields)
+    query = sa.select(EnvironmentRow.id, *(getattr(EnvironmentRow, name) for name in names))
+    rows = db.execute(query.where(one_of(EnvironmentRow.id, ids)))
+    return {row[0]: Environment.model_construct(**dict(zip(names, row[1:], strict=True))) for row in rows}
+
+
+def _sites(
+    pairs: set[tuple[int, ...]], targets: Mapping[int, Sequence[Any]], environments: Mapping[int, Environment]
+) -> dict[tuple[int, ...], dict[str, Value]]:
+    """The coordinates of each target under each environment.
+
+    Builds, and facts that bear on I/O, count only where they differ under one release on one target:
+    between releases they always differ, and would leave no line longer than a point.
+    """
+    releases: defaultdict[object, list[tuple[int, ...]]] = defaultdict(list)
+    for pair in pairs:
+        releases[pair[0], environments[pair[1]].kernel].append(pair)
+    sites = {}
+    for siblings in releases.values():
+        seen = [environments[environment] for _, environment in siblings]
+        rebuilt = len({one.kernel_build for one in seen}) > 1
+        for pair, one in zip(siblings, seen, strict=True):
+            build = f"{one.kernel or 'unknown'} ({one.kernel_build or 'unknown build'})"
+            sites[pair] = {
+                "host": targets[pair[0]][1],
+                "target": targets[pair[0]][0],
+                "kernel": build if rebuilt else one.kernel,
+                "iommu": one.iommu,
+                "poll_queues": one.poll_queues,
+                "tool": one.tool,
+                **{SETTING + name: value for name, value in (one.settings | _own_facts(one, seen)).items()},
+            }
+    return sites
+
+
+def _own_facts(environment: Environment, siblings: Sequence[Environment]) -> dict[str, str]:
+    """The facts that bear on I/O and alone tell this environment from another of its release."""
+    fields = [name for name in Environment.model_fields if name != "facts"]
+    twins = [one for one in siblings if all(getattr(one, f) == getattr(environment, f) for f in fields)]
+    if len(twins) == 1:
+        return {}
+    own = bearing_settings(environment)
+    return {name: own[name] for name in varying(map(bearing_settings, twins)) if name in own}
+
+
+def _values(db: Session, cells: list[int], metrics: Sequence[str]) -> dict[str, dict[int, Sequence[Any]]]:
+    found: dict[str, dict[int, Sequence[Any]]] = {}
+    for metric in metrics:
+        query = sa.select(Summary.cell_id, Summary.sound_values, Summary.suspect_values)
+        rows = db.connection().execute(query.where(one_of(Summary.cell_id, cells), Summary.metric == metric))
+        found[metric] = {row[0]: row[1:] for row in rows.all()}
+    return found
+
+
+def _add_cells(sample: Sample, cells: Iterable[Sequence[Any]], values: Mapping[int, Sequence[Any]]) -> None:
+    for cell, boot, measured, unsupported, failed, reason in cells:
+        sample.cells.append(cell)
+        sample.measured += measured
+        sample.unsupported += unsupported
+        sample.failed += failed
+        sample.reason = reason or sample.reason
+        sound, suspect = values.get(cell, ((), ()))
+        if sound:
+            sample.sound.setdefault(boot, []).extend(sound)
+        if suspect:
+            sample.suspect.setdefault(boot, []).extend(suspect)

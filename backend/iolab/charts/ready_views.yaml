@@ -1,0 +1,141 @@
+# A view for each preset, under the preset's name. Each chart is a ChartSpec, so the explorer can draw it too.
+# A chart is left out where its `where` matches no selected case.
+
+changes:
+  title: Change from kernel to kernel
+  charts:
+    - title: Best IOPS against the kernel before
+      kind: heatmap
+      best_over: [iodepth]
+      baseline: ["kernel:previous"]
+
+kernel-history:
+  title: Kernel history
+  charts:
+    - {best_over: [iodepth], where: &block ["workload:block"]}
+    - {x: iodepth, facet: [kernel], whiskers: range, where: *block}
+    - {title: IOPS at depths 1 to 8, x: iodepth, x_to: "8", facet: [kernel], whiskers: range, where: *block}
+    - title: Latency percentiles against queue depth
+      x: iodepth
+      metric: [p10_ns, p50_ns, p90_ns, p95_ns, p99_ns, p999_ns]
+      facet: [kernel, metric]
+      where: *block
+    - title: Latency at depths 1, 4 and 16
+      kind: bar
+      x: iodepth
+      metric: [p50_ns, p99_ns]
+      facet: [kernel, metric]
+      where: ["iodepth:1", "iodepth:4", "iodepth:16"]
+    - {kind: throughput, x: iodepth, metric: [p99_ns], facet: [kernel], where: *block}
+    - {title: Latency distribution at depth 16, kind: distribution, facet: [kernel], where: ["iodepth:16"]}
+
+iommu:
+  title: IOMMU side by side
+  charts:
+    - {kind: bar, x: engine, series: [iommu], facet: [kernel], best_over: [iodepth], where: *block}
+    - {x: iodepth, series: [iommu], facet: [kernel, engine], where: *block}
+    - {x: iodepth, metric: [p99_ns], series: [iommu], facet: [kernel, engine], where: *block}
+
+poll-queues:
+  title: Poll queues
+  charts:
+    - {kind: bar, x: engine, series: [poll_queues], facet: [kernel], best_over: [iodepth], where: *block}
+    - title: Was it really polled?
+      kind: table
+      x: metric
+      metric: [iops, p50_ns, p99_ns, interrupts_per_op]
+      series: [engine, iodepth, poll_queues]
+      facet: [kernel]
+      where: *block
+
+engine-ladder:
+  title: Engine ladder
+  charts:
+    - title: The ladder
+      kind: bar
+      x: engine
+      series: [iodepth]
+      where: &reads ["rw:randread"]
+    - title: Throughput, latency and CPU
+      kind: table
+      x: metric
+      metric: [iops, bandwidth_bytes_per_s, p50_ns, p99_ns, p999_ns, cpu_percent, cpu_ns_per_op, cycles_per_op]
+      series: [engine, iodepth, numjobs, option.buffered, option.shared_files, option.linked_fsync, option.fsync_every]
+      where: *block
+    - {title: IOPS against queue depth and the knee, x: iodepth, where: *reads}
+    - {kind: throughput, x: iodepth, metric: [p99_ns], where: *reads}
+    - {title: Large sequential writes, kind: bar, x: engine, metric: [bandwidth_bytes_per_s], where: ["rw:write"]}
+
+io-models:
+  title: I/O models
+  charts:
+    - title: One event at a time
+      kind: table
+      x: metric
+      metric: [mean_ns, iops, syscalls_per_op, context_switches_per_op, cpu_ns_per_op]
+      series: [engine, option.transport, option.untimed_write]
+      where: ["workload:ipc", "option.descriptors:1", "option.message_size:64"]
+    - title: Time an event against watched descriptors
+      x: option.descriptors
+      metric: [mean_ns]
+      where: ["workload:ipc", "option.batch:1", "option.message_size:64"]
+    - title: Time an event against events ready at once
+      x: option.batch
+      metric: [mean_ns, syscalls_per_op]
+      series: [engine, option.transport]
+      where: ["workload:ipc", "option.descriptors:64", "option.message_size:64"]
+    - title: Time an event against message size
+      x: option.message_size
+      metric: [mean_ns]
+      where: ["workload:ipc", "option.descriptors:1"]
+
+many-files:
+  title: Many files
+  charts:
+    - title: Files a second, against a plain loop
+      kind: table
+      x: engine
+      series: [option.file_size]
+      facet: [option.operation, option.cache]
+      baseline: ["engine:loop"]
+      where: ["workload:files"]
+    - x: option.file_size
+      metric: [bandwidth_bytes_per_s]
+      facet: [option.operation, option.cache]
+      where: ["workload:files", "option.operation:read", "option.operation:hash"]
+
+depth-scaling:
+  title: Depth scaling
+  charts:
+    - title: IOPS as multiples of synchronous pread
+      kind: bar
+      x: engine
+      series: [iodepth, numjobs]
+      baseline: ["engine:psync", "numjobs:1"]
+      relative: multiple
+      where: *block
+    - {x: iodepth, series: [engine, numjobs], where: *block}
+
+interfaces:
+  title: Interfaces
+  charts:
+    - title: Against io_uring
+      kind: table
+      x: metric
+      metric: [iops, context_switches_per_op, syscalls_per_op, cpu_ns_per_op]
+      facet: [option.buffered]
+      baseline: ["engine:io_uring"]
+      where: ["block_size:1024"]
+    - title: IOPS against io_uring
+      kind: bar
+      x: engine
+      facet: [option.buffered]
+      baseline: ["engine:io_uring"]
+      where: ["block_size:1024"]
+    - title: Small reads on one CPU, against libaio
+      kind: table
+      x: metric
+      metric: [iops, mean_ns, p50_ns, p95_ns, p99_ns, p999_ns, max_ns]
+      baseline: ["engine:libaio"]
+      where: &small ["block_size:512"]
+    - {kind: distribution, where: *small}

@@ -1,0 +1,123 @@
+"""Which charts suit a selection: a ready view for each preset, and a default for anything else."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+import yaml
+from sqlalchemy.orm import Session
+
+from iolab.analysis.kernels import kernel_sort_key
+from iolab.charts.dimensions import Coordinates, varying
+from iolab.charts.loading import case_coordinates, matches
+from iolab.charts.schemas import Option, View
+from iolab.charts.spec import PREVIOUS_KERNEL, ChartSpec, choices, filter_of
+from iolab.db import one_of
+from iolab.hosts.models import Host
+from iolab.runs.filters import CellFilter
+from iolab.runs.models import CaseRow, Cell, EnvironmentRow
+from iolab.runs.queries import select_cells
+from iolab.sweeps.models import Sweep
+from iolab_agent.errors import InputError
+
+_MOST_HOSTS = 3
+_MOST_KERNEL_LINES = 4
+_CHANGES = "changes"
+
+Chart = dict[str, Any]
+
+
+class HostHistory(NamedTuple):
+    name: str
+    kernels: list[str]  # In version order.
+
+
+@cache
+def ready_views() -> dict[str, Any]:
+    views: dict[str, Any] = yaml.safe_load(Path(__file__).with_name("ready_views.yaml").read_text("utf-8"))
+    return views
+
+
+def host_histories(db: Session, filters: CellFilter) -> list[HostHistory]:
+    """Hosts with several kernels first, measured before made up, and then the most recently active."""
+    cells = select_cells(db, filters, Cell.host_id, Cell.environment_id, Cell.last_run_at).subquery()
+    keys = cells.c.host_id, cells.c.environment_id
+    seen = sa.select(*keys, sa.func.max(cells.c.last_run_at).label("latest")).group_by(*keys).subquery()
+    kernels = sa.func.array_remove(sa.func.array_agg(EnvironmentRow.kernel.distinct()), None)
+    query = sa.select(Host.name, kernels).join(seen, seen.c.host_id == Host.id)
+    query = query.join(EnvironmentRow, EnvironmentRow.id == seen.c.environment_id).group_by(Host.id)
+    order = sa.func.cardinality(kernels) < 2, Host.synthetic, sa.func.max(seen.c.latest).desc(), Host.name
+    return [
+        HostHistory(name, sorted(found, key=kernel_sort_key))
+        for name, found in db.execute(query.order_by(*order))
+    ]
+
+
+def choose_view(db: Session, filters: CellFilter, name: str | None) -> View:
+    views = ready_views()
+    if name is not None and name not in views:
+        raise InputError(f"view: there is no view {name!r}; choose from {', '.join(views)}.")
+    filters = filter_of(filters)
+    name = name or _preset_of(db, filters)
+    hosts = host_histories(db, filters)
+    if name == _CHANGES:
+        hosts = [host for host in hosts if len(host.kernels) > 1]
+    charts = []
+    for host in hosts[:_MOST_HOSTS]:
+        own = filters.model_copy(update={"host": [host.name]})
+        cases = _cases(db, own)
+        wanted = _fitting(views[name]["charts"], cases) if name else _default_charts(host.kernels, cases)
+        charts += [ChartSpec.model_validate(dict(own) | chart) for chart in wanted]
+    more = len(hosts) - _MOST_HOSTS
+    return View(
+        name=name,
+        title=views[name]["title"] if name else "Results",
+        charts=charts,
+        notes=[f"Showing {_MOST_HOSTS} of {len(hosts)} hosts: filter by host for the others."]
+        if more > 0
+        else [],
+        ready=[Option(value=key, label=view["title"]) for key, view in views.items()],
+    )
+
+
+def _preset_of(db: Session, filters: CellFilter) -> str | None:
+    presets = set(db.scalars(sa.select(Sweep.preset).where(one_of(Sweep.id, filters.sweep))))
+    return presets.pop() if len(presets) == 1 and presets <= ready_views().keys() else None
+
+
+def _cases(db: Session, filters: CellFilter) -> list[Coordinates]:
+    query = sa.select(CaseRow).where(CaseRow.id.in_(select_cells(db, filters, Cell.case_id)))
+    return [case_coordinates(case) for case in db.scalars(query)]
+
+
+def _fitting(charts: Sequence[Chart], cases: Sequence[Coordinates]) -> Iterator[Chart]:
+    """The charts that these cases have something for, less a baseline or a zoom that was not measured."""
+    for chart in charts:
+        own = [case for case in cases if matches(case, choices(chart.get("where", [])))]
+        baseline = choices([choice for choice in chart.get("baseline", []) if choice != PREVIOUS_KERNEL])
+        zoomable = "x_to" not in chart or any(matches(case, {chart["x"]: [chart["x_to"]]}) for case in own)
+        if own and zoomable:
+            yield chart if any(matches(case, baseline) for case in own) else chart | {"baseline": []}
+
+
+def _default_charts(kernels: list[str], cases: Sequence[Coordinates]) -> Iterator[Chart]:
+    workloads = sorted({str(case["workload"]) for case in cases}, key=lambda name: (name != "block", name))
+    for workload in workloads:
+        own = [case for case in cases if case["workload"] == workload]
+        only: Chart = {"workload": [workload]} if len(workloads) > 1 else {}
+        newest = only | ({"kernel": kernels[-1:]} if len(kernels) > 1 else {})
+        depths = len({case["iodepth"] for case in own})
+        if len(kernels) > 1:
+            yield only | {"best_over": ["iodepth"] if depths > 1 else []}
+        if depths > 2:
+            by_depth: Chart = {"x": "iodepth", "whiskers": "range"}
+            few = 1 < len(kernels) <= _MOST_KERNEL_LINES
+            yield by_depth | (only | {"series": ["kernel"], "facet": ["engine"]} if few else newest)
+            yield by_depth | newest | {"metric": ["p99_ns"]}
+        else:
+            differing = [name for name in varying(own) if name != "engine"]
+            bars = newest | {"kind": "bar", "x": differing[0] if differing else "engine"}
+            yield bars
+            yield bars | {"metric": ["p99_ns" if workload == "block" else "cpu_ns_per_op"]}

@@ -1,0 +1,48 @@
+"""Loads the synthetic history, and removes every trace of it."""
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from iolab.demo.history import HOST, synthetic_runs
+from iolab.errors import ConflictError
+from iolab.hosts.models import Agent, Host
+from iolab.result_sets.models import ResultSet
+from iolab.runs.ingest import Origin, store_runs
+from iolab.runs.models import Cell, EnvironmentRow
+from iolab.schemas import Response
+
+_DEMO_LOCK = 0x64656D6F
+
+
+class Demo(Response):
+    hosts: list[str]
+    runs: int
+
+
+def demo_state(db: Session) -> Demo:
+    query = sa.select(Host.name, sa.func.coalesce(sa.func.sum(Cell.runs), 0)).outerjoin(Cell)
+    runs = dict(db.execute(query.where(Host.synthetic).group_by(Host.name)).all())
+    return Demo(hosts=sorted(runs), runs=sum(runs.values()))
+
+
+def load_demo(db: Session) -> None:
+    db.execute(sa.select(sa.func.pg_advisory_xact_lock(_DEMO_LOCK)))
+    host = db.scalar(sa.select(Host).where(Host.name == HOST))
+    if host is None:
+        db.add(Host(name=HOST, synthetic=True))
+        db.flush()
+    elif not host.synthetic:
+        raise ConflictError(f"A real host is named {HOST}: retag its runs before loading the demo.")
+    store_runs(db, synthetic_runs(), Origin())
+
+
+def remove_demo(db: Session) -> None:
+    """Result sets that hold nothing but the demo go with it; those that hold real runs too are kept."""
+    db.execute(sa.select(sa.func.pg_advisory_xact_lock(_DEMO_LOCK)))
+    tool = next(synthetic_runs()).tool
+    foreign = sa.select(Cell.id).join(Host).join(EnvironmentRow).where(Host.synthetic, Cell.runs > 0)
+    enrolled = sa.select(Agent.host_id).join(Host).where(Host.synthetic)
+    if db.scalar(foreign.where(EnvironmentRow.tool.is_distinct_from(tool)).limit(1)) or db.scalar(enrolled):
+        raise ConflictError(f"{HOST} also has real runs or an agent: retag those runs to another host first.")
+    db.execute(sa.delete(ResultSet).where(ResultSet.synthetic, ResultSet.hosts == [HOST]))
+    db.execute(sa.delete(Host).where(Host.synthetic))

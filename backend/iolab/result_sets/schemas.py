@@ -1,0 +1,60 @@
+from datetime import datetime
+
+from pydantic import Field
+
+from iolab.charts.schemas import Figure
+from iolab.charts.spec import ChartSpec
+from iolab.runs.filters import CellFilter
+from iolab.runs.schemas import StoredRun
+from iolab.schemas import Request, Response
+from iolab_agent.wire.base import Name, Text
+
+
+class Source(Request):
+    """Without `charts`, those of the named view, or else those that suit the selection."""
+
+    filters: CellFilter = CellFilter()
+    view: Name | None = None
+    charts: list[ChartSpec] = Field(default_factory=list, max_length=24)
+
+
+class ResultSetCreate(Source):
+    title: Name | None = None
+    notes: Text = ""
+    public: bool = False
+    hide_hosts: bool = False
+
+
+class Visibility(Request):
+    public: bool | None = None
+    hide_hosts: bool | None = None
+
+
+class ResultSetOut(Response):
+    id: str
+    url: str
+    title: str
+    verdict: str | None
+    author: str | None = Field(description="Null for a visitor who is not signed in.")
+    created_at: datetime
+    public: bool
+    hide_hosts: bool
+    synthetic: bool
+    run_count: int
+
+
+class SinceFrozen(Response):
+    """How many of the set's runs have changed in the live data. The set itself never does."""
+
+    invalidated: int
+    retagged: int
+    removed: int
+    reasons: list[str] = Field(description="For the invalidations; empty for a visitor.")
+
+
+class ResultSetDetail(ResultSetOut):
+    notes: str
+    figures: list[Figure]
+    since: SinceFrozen
+    live: Source | None = Field(description="The way to the live view; null for a visitor.")
+    runs: list[StoredRun] = Field(description="As they were. Empty under `runs=false`.")
