@@ -157,7 +157,7 @@ def test_settings_are_put_back_after_a_crash(drive):
 @pytest.mark.parametrize(
     ("impossible", "reason"),
     [
-        ({"scheduler": "anticipatory"}, "offers only"),
+        ({"scheduler": "anticipatory"}, "choose one of"),
         ({"scheduler": "none", "nr_requests": 60_000}, "nr_requests"),
         ({"irq_affinity": "local"}, "no interrupts"),
     ],

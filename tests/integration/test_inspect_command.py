@@ -42,6 +42,12 @@ def test_a_recorded_host_is_tagged_as_its_boot_log_says(tmp_path, name):
     assert can_poll == (truth["poll_queues_effective"] > 0)
 
 
+def test_this_boot_is_identified():
+    seen, uname = inspect(), os.uname()
+    assert seen.boot_id == Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    assert (seen.hostname, seen.kernel, seen.kernel_build) == (uname.nodename, uname.release, uname.version)
+
+
 def test_this_machine_is_described_in_words(tmp_path):
     assert os.uname().release in agent("inspect", "--target", tmp_path).stdout
 
@@ -67,6 +73,11 @@ def test_a_file_on_a_partition_of_a_loop_device_is_traced_down(tmp_path):
     assert (seen.settings["filesystem"], seen.settings["logical_block_size"]) == ("ext4", "4096")
     assert {"noatime", "nodelalloc"} <= set(seen.settings["mount_options"].split(","))
     assert (seen.iommu, seen.poll_queues) == (beneath.iommu, beneath.poll_queues)
+
+
+def test_a_mount_point_need_not_be_text(tmp_path):
+    with mounted("odd", tmp_path / os.fsdecode(b"\xff"), "-t", "tmpfs") as point:
+        assert storage_of(point).in_memory
 
 
 def test_a_mount_that_is_hidden_by_a_later_one_does_not_count(tmp_path):

@@ -12,7 +12,7 @@ from iolab_agent.checks.evidence import Evidence, Rated
 from iolab_agent.checks.io_uring import io_uring
 from iolab_agent.checks.watcher import Watcher
 from iolab_agent.wire.case import Case
-from tests.support.hosts import SyntheticHost
+from tests.support.hosts import IDLE_STAT, SyntheticHost
 
 DRIVE = Path("/dev/nvme0n1")
 THROTTLES = "/sys/devices/system/cpu/cpu1/thermal_throttle/core_throttle_count"
@@ -162,9 +162,14 @@ def test_a_run_is_judged_by_its_own_figures(host, figures, expected):
 
 def test_counters_that_are_switched_off_prove_nothing(host):
     host.write(host.path_of("nvme0n1") / "queue/iostats", 0)
-    evaluation = run(host)
+    evaluation = run(host, {host.path_of("nvme0n1") / "stat": IDLE_STAT})
     assert complaints(evaluation.checks) == {"reached_device": "unchecked", "other_io": "unchecked"}
     assert evaluation.device_depth is None
+
+
+def test_counters_that_move_are_believed_whatever_the_switch_says(host):
+    host.write(host.path_of("nvme0n1") / "queue/iostats", 0)
+    assert complaints(run(host).checks) == {}
 
 
 def doctor_says(host, name):

@@ -41,7 +41,7 @@ def doctor(target: Path | None = None, root: Path = Path("/")) -> list[Check]:
     if window.storage:
         idle = Evidence(case=Case(), runtime_s=window.seconds, operations=0)
         verdicts["reached_device"] = device.backing(storage) or passed(
-            f"The target is on {storage.describe()}."
+            f"The target is on a drive: {', '.join(drive.name for drive in storage.drives)}."
         )
         verdicts["other_io"] = device.other_io(idle, window, storage)
     verdicts |= machine.host_verdicts(window, own_cpu_s)

@@ -15,6 +15,7 @@ from iolab_agent.host.tree import Tree
 
 _SECTOR = 512
 _TICKS_PER_S = 100
+_IO_COUNTERS = ("requests", "read_bytes", "write_bytes", "request_s")
 
 Counters = dict[str, float]
 
@@ -61,6 +62,9 @@ class Watcher:
         grown = {
             name: last[name] - first for name, first in self._first.items() if last.get(name, -1) >= first
         }
+        # The device mapper counts on some kernels although it says that it does not.
+        if not grown.get("requests") and any(device.number("queue/iostats") == 0 for device in self._counted):
+            grown = {name: value for name, value in grown.items() if name not in _IO_COUNTERS}
         warnings = self._log.finish() if self._log else None
         return Window(self._tree, self._storage, self._cgroups, seconds, grown, warnings)
 
@@ -88,12 +92,11 @@ def throttle_files(tree: Tree) -> list[PurePosixPath]:
 
 def _io_counters(devices: list[Device]) -> Counters:
     rows = [[int(field) for field in re.findall(r"\d+", device.text("stat") or "")] for device in devices]
-    counting = all(device.number("queue/iostats") != 0 for device in devices)
-    if not rows or not counting or any(len(row) < 11 for row in rows):
+    if not rows or any(len(row) < 11 for row in rows):
         return {}
     total = [sum(column) for column in zip(*rows, strict=False)]
     return {
-        "requests": total[0] + total[4],
+        "requests": sum(total[0:1] + total[4:5] + total[11:12] + total[15:16]),  # With discards and flushes.
         "read_bytes": total[2] * _SECTOR,
         "write_bytes": total[6] * _SECTOR,
         # Field 11 would add discards and flushes, and was counted in whole ticks on old kernels.

@@ -1,5 +1,6 @@
 """Setting the governor, the queue and the interrupts for one job."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -64,7 +65,7 @@ def _apply(tree: Tree, change: _Change) -> None:
     if problem:
         raise UnsupportedPreparationError(
             f"The agent could not set {change.what} to {change.value} ({problem}): "
-            f"it must run as root, and {change.advice}."
+            f"{'run it as root' if os.geteuid() else change.advice}."
         )
 
 
@@ -78,7 +79,7 @@ def _governor_changes(tree: Tree, governor: str | None) -> Iterator[_Change]:
         )
     for file in files:
         offered = tree.text(file.with_name("scaling_available_governors"))
-        yield _Change("the governor", str(file), governor, f"the CPUs offer only {offered}")
+        yield _Change("the governor", str(file), governor, f"choose one of {offered}")
 
 
 def _queue_changes(queues: list[Device], preparation: Preparation) -> Iterator[_Change]:
@@ -93,9 +94,9 @@ def _queue_changes(queues: list[Device], preparation: Preparation) -> Iterator[_
     for queue in queues:
         offered = (queue.text("queue/scheduler") or "").replace("[", "").replace("]", "")
         advice = {
-            "scheduler": f"the device offers only {offered}",
-            "nr_requests": "without a scheduler the hardware's queue size is the limit",
-            "rq_affinity": "the kernel must support SMP",
+            "scheduler": f"choose one of {offered}",
+            "nr_requests": "ask for fewer, or for a scheduler, which can queue more than the hardware",
+            "rq_affinity": "leave it unset",
         }
         for name, value in wanted.items():
             if value is not None or (name == "nr_requests" and preparation.scheduler):
@@ -115,7 +116,7 @@ def _interrupt_changes(tree: Tree, queues: list[Device], policy: str | None) -> 
         raise UnsupportedPreparationError(
             "irqbalance would undo the IRQ affinity: stop it, or leave that unset."
         )
-    advice = "it cannot move interrupts that the kernel manages, as it does for most NVMe drives"
+    advice = "leave irq_affinity unset where the kernel manages interrupts, as for most NVMe drives"
     for queue in queues:
         if affinity_policy(queue, table) == policy:
             continue

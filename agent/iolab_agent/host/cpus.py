@@ -41,13 +41,14 @@ def governors(tree: Tree) -> list[str]:
 
 def cpu_settings(tree: Tree) -> dict[str, str | None]:
     switch = {1: "on", 0: "off", None: None}
+    clock = tree.text("/sys/devices/system/clocksource/clocksource0/current_clocksource") or ""
     no_turbo = tree.number(CPU / "intel_pstate/no_turbo")
     turbo = tree.number(CPU / "cpufreq/boost") if no_turbo is None else int(not no_turbo)
     return {
         "governor": ", ".join(governors(tree)),
         "turbo": switch.get(turbo),
         "smt": switch.get(tree.number(CPU / "smt/active")),
-        "clocksource": tree.text("/sys/devices/system/clocksource/clocksource0/current_clocksource"),
+        "clocksource": clock.removesuffix("-early"),  # Its name in the first seconds of a boot.
     }
 
 

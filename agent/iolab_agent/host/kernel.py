@@ -43,7 +43,6 @@ def _read_kernel(tree: Tree) -> Kernel:
     banner = _BANNER.match(tree.text("/proc/version") or "")
     release, compiler, build = banner.groups() if banner else (None, None, None)
     release = tree.text("/proc/sys/kernel/osrelease") or release
-    # The banner has the whole of what uname cuts to 64 characters, but only uname's is always there.
     upstream = _upstream_version(tree, release, build)
     config = _read_config(tree, release)
     cmdline = tree.text("/proc/cmdline")

@@ -53,11 +53,12 @@ def read_mounts(tree: Tree) -> list[Mount]:
 
 def mount_of(tree: Tree, path: PurePosixPath) -> Mount | None:
     """The mount that holds a resolved path, or would hold it once created."""
-    above = [mount for mount in read_mounts(tree) if path.is_relative_to(mount.point)]
+    mounts = read_mounts(tree)
+    above = [mount for mount in mounts if path.is_relative_to(mount.point)]
     if tree.live:
         # A later mount can hide a deeper one; the kernel knows which is in use.
         in_use = _mount_id(tree, path)
-        above = [mount for mount in above if mount.id == in_use] or above
+        above = [mount for mount in mounts if mount.id == in_use] or above
     return max(reversed(above), key=lambda mount: len(mount.point.parts), default=None)
 
 

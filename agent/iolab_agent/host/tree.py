@@ -3,12 +3,15 @@
 import os
 import stat
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path, PurePath, PurePosixPath
 
 Where = PurePath | str
 
 _MAX_LINKS = 40
-_MAX_BYTES = 16 * 1024**2
+# Files under /proc/sys refuse a large read.
+_READ_BYTES = 64 * 1024
+_MAX_READS = 256
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ class Tree:
             if not stat.S_ISREG(file.stat().st_mode):
                 return None
             with file.open("rb") as stream:
-                return stream.read(_MAX_BYTES)
+                return b"".join(islice(iter(lambda: stream.read(_READ_BYTES), b""), _MAX_READS))
         except (OSError, ValueError):
             return None
 
