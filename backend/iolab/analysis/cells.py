@@ -46,5 +46,5 @@ class Cell:
     order: float = 0
 
     def positive(self, metric: str) -> list[float]:
-        """Changes are ratios, so a zero says nothing."""
-        return [value for value in self.values.get(metric, ()) if value > 0]
+        """Changes are ratios, so a zero says nothing, and neither does a number that no instrument gives."""
+        return [value for value in self.values.get(metric, ()) if 1e-30 < value < 1e30]

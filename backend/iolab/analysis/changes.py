@@ -1,6 +1,5 @@
 """From the cells of a host to its changes: one for each cause and direction, however many series moved."""
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -96,9 +95,9 @@ def _identity(change: Change) -> object:
 def _undoes(later: Change, regression: Change) -> bool:
     if later.kind != "improvement" or later.witness.first_release not in regression.witness.later_releases:
         return False
-    gains = {(step.series, step.metric): abs(math.log1p(step.change)) for step in later.steps}
+    gains = {(step.series, step.metric): abs(step.log_change) for step in later.steps}
     won_back = [
-        gains.get((step.series, step.metric), 0) >= _WON_BACK * abs(math.log1p(step.change))
+        gains.get((step.series, step.metric), 0) >= _WON_BACK * abs(step.log_change)
         for step in regression.leading
     ]
     return 2 * sum(won_back) >= len(won_back)

@@ -9,7 +9,8 @@ from typing import Literal
 
 from iolab.analysis.cells import Cell, Series
 from iolab.analysis.differences import Settings, bearing_settings, changed_settings
-from iolab.analysis.intervals import Contrast, Effort, contrast
+from iolab.analysis.intervals import Contrast, Effort, Sample, contrasts, sample
+from iolab.analysis.levels import as_change
 from iolab_agent.wire.metrics import Better
 
 Verdict = Literal["regression", "improvement", "unchanged", "inconclusive"]
@@ -92,11 +93,15 @@ def compare(
         for series, found in variants.items():
             cases[_without_engine(series) if across_engines else series][side].extend(found)
     rows = [row for pair in cases.values() for row in _pair(*pair)]
+    samples: defaultdict[str, list[tuple[Row, Sample]]] = defaultdict(list)
     for row in rows:
         if row.base and row.new and row.base.boots and row.new.boots:
             others = [one for one in past.get(row.series, []) if one.key not in (row.base.key, row.new.key)]
             repeated = [one.boots for one in others if len(one.boots) > 1]
-            row.contrast = contrast(row.base.boots, row.new.boots, repeated)
+            samples[row.series.host].append((row, sample(row.base.boots, row.new.boots, repeated)))
+    for pairs in samples.values():
+        for (row, _), contrast in zip(pairs, contrasts([one for _, one in pairs]), strict=True):
+            row.contrast = contrast
     count = sum(row.contrast is not None for row in rows)
     for row in rows:
         if row.contrast:
@@ -115,8 +120,8 @@ def overall(rows: Iterable[Row]) -> Verdict:
 
 def _judge(row: Row, found: Contrast, better: Better, threshold: float, cases: int) -> None:
     margin = found.margin(cases)
-    change = math.expm1(found.size)
-    row.low, row.high = math.expm1(found.size - margin), math.expm1(min(found.size + margin, 50))
+    change = as_change(found.size)
+    row.low, row.high = as_change(found.size - margin), as_change(found.size + margin)
     if abs(found.size) > margin and abs(change) >= threshold:
         row.verdict = "improvement" if (change > 0) == (better == "higher") else "regression"
     elif -threshold <= row.low and row.high <= threshold:
@@ -149,6 +154,10 @@ def _without_engine(series: Series) -> Series:
 
 def _pair(olds: list[Variant], news: list[Variant]) -> list[Row]:
     """Each new variant against the old one most like it. Unlike pairs count only if there are no others."""
+    # A job that fails early observes little, and is not another setting if its like ran well.
+    news = [
+        new for new in news if new.boots or not any(one.boots and not _distance(one, new)[0] for one in news)
+    ]
     if not olds or not news:
         return [Row(one.witness.series, one if olds else None, one if news else None) for one in olds + news]
     nearest = [min(reversed(olds), key=lambda old: (_distance(old, new), not old.boots)) for new in news]

@@ -67,7 +67,24 @@ class Contrast:
         return plans[int(enough.argmax())] if enough.any() else None
 
 
-def contrast(base: Boots, new: Boots, others: Sequence[Boots] = ()) -> Contrast:
+class Sample(NamedTuple):
+    """What the boots of one case say by themselves. Levels are on the log scale."""
+
+    base: float
+    new: float
+    # The variance of the difference is boot variance times `per_boot`, plus `run_part`.
+    per_boot: float
+    run_part: float
+    run_variance: float
+    run_dof: float
+    # The variance between like boots, and how much of it run-to-run noise explains.
+    scatter: float
+    explained: float
+    dof: int
+    effort: Effort
+
+
+def sample(base: Boots, new: Boots, others: Sequence[Boots] = ()) -> Sample:
     """`others` are the same series under other kernels or settings: they only help to measure noise."""
     groups = [base, new, *others]
     cells = [values for group in groups for values in group.values()]
@@ -76,41 +93,52 @@ def contrast(base: Boots, new: Boots, others: Sequence[Boots] = ()) -> Contrast:
     level, from_runs = np.split(levels.level, cuts), np.split(levels.variance, cuts)
     per_boot = 1 / len(base) + 1 / len(new)
     run_part = float(from_runs[0].mean() / len(base) + from_runs[1].mean() / len(new))
-
     if len(base) > 1 and base.keys() == new.keys():
         # Both sides ran in the same boots, so what a boot does to both cancels.
         paired = dict(zip(new, level[1], strict=True))
-        level_gaps = np.array([paired[boot] for boot in base]) - level[0]
-        dof = len(base) - 1
-        scatter = float(level_gaps.var(ddof=1) / 2)
-        explained = run_part / per_boot
+        gaps = np.array([paired[boot] for boot in base]) - level[0]
+        dof, scatter, explained = len(base) - 1, float(gaps.var(ddof=1) / 2), run_part / per_boot
     else:
         dof = len(cells) - len(groups)
         scatter = sum(float(one.var()) * len(one) for one in level) / max(dof, 1)
         explained = sum(float(one.mean()) * (len(one) - 1) for one in from_runs) / max(dof, 1)
-
-    if dof:
-        expected = ASSUMED_BOOT_SD**2 + explained
-        prior_dof = _PRIOR_DOF * min(1.0, 1.5 * expected / max(scatter, 1e-12)) ** 2
-        total = max(scatter, (dof * scatter + prior_dof * expected) / (dof + prior_dof))
-        boot_variance = max(total - explained, 0)
-        freedom = dof + prior_dof
-    else:
-        boot_variance = ASSUMED_BOOT_SD**2
-        # Satterthwaite, for a sum of which only the runs' part was estimated.
-        run_dof = float(levels.run_dof[0]) or _PRIOR_DOF
-        freedom = run_dof * (1 + boot_variance * per_boot / run_part) ** 2
     runs = min(round(sum(map(len, side.values())) / len(side)) for side in (base, new))
-    return Contrast(
+    return Sample(
         base=float(level[0].mean()),
         new=float(level[1].mean()),
-        boot_variance=boot_variance,
+        per_boot=per_boot,
+        run_part=run_part,
         run_variance=float(levels.run_variance[0]),
-        variance=boot_variance * per_boot + run_part,
-        dof=freedom,
-        boot_dof=dof,
+        run_dof=float(levels.run_dof[0]),
+        scatter=scatter,
+        explained=explained,
+        dof=dof,
         effort=Effort(min(len(base), len(new)), runs),
     )
+
+
+def contrasts(samples: Sequence[Sample]) -> list[Contrast]:
+    """For the cases of one host. Few boots say little of one case's noise, so the cases pool what they saw."""
+    excess = [one.scatter - one.explained for one in samples if one.dof]
+    # The median variance of few boots is below their mean; one wild case should not widen all others.
+    usual = min(float(np.mean(excess)), 2 * float(np.median(excess))) if excess else 0
+    return [_contrast(one, max(usual, ASSUMED_BOOT_SD**2)) for one in samples]
+
+
+def _contrast(one: Sample, usual: float) -> Contrast:
+    if one.dof:
+        expected = ASSUMED_BOOT_SD**2 + one.explained
+        seen = max(one.scatter, usual + one.explained)
+        prior_dof = _PRIOR_DOF * expected / seen
+        blended = (one.dof * one.scatter + _PRIOR_DOF * (usual + one.explained)) / (one.dof + _PRIOR_DOF)
+        boot_variance = max(one.scatter, blended) - one.explained
+        dof = one.dof + prior_dof
+    else:
+        boot_variance = usual
+        # Satterthwaite, for a sum of which only the runs' part was estimated.
+        dof = (one.run_dof or _PRIOR_DOF) * (1 + boot_variance * one.per_boot / one.run_part) ** 2
+    variance = boot_variance * one.per_boot + one.run_part
+    return Contrast(one.base, one.new, boot_variance, one.run_variance, variance, dof, one.dof, one.effort)
 
 
 def _quantile(dof: float, cases: int) -> float:

@@ -1,5 +1,6 @@
 """From the runs of a cell to one level on the log scale, unmoved by the odd disturbed run."""
 
+import math
 from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
@@ -24,6 +25,11 @@ class Levels(NamedTuple):
     # For each series: the variance of one run, and the degrees of freedom behind it.
     run_variance: Floats
     run_dof: Floats
+
+
+def as_change(log_change: float) -> float:
+    """The fraction that a difference of levels stands for, finite however absurd the data."""
+    return math.expm1(min(log_change, 200))
 
 
 def medians(values: Floats, groups: Indices, count: int) -> Floats:

@@ -9,8 +9,8 @@ import numpy as np
 from iolab.analysis.cells import Flags
 from iolab.analysis.kernels import kernel_sort_key, parse_kernel
 
-# `git describe` of a commit after a release, as in 6.7.0-09946-g5797b1c18919.
-_COMMIT = re.compile(r"-\d+-g[0-9a-f]{7}")
+# A commit after a release, as in 6.7.0-09946-g5797b1c18919 or 6.10.0+.
+_LATER_COMMIT = re.compile(r"-\d+-g[0-9a-f]{7}|\+$")
 
 
 class Build(NamedTuple):
@@ -44,7 +44,7 @@ class Lineage:
 def _parents(builds: list[Build]) -> list[int | None]:
     parents: list[int | None] = []
     mainline: int | None = None
-    previous_release = 0
+    branch_tip = 0
     previous_branch = None
     released = False
     for index, (release, _) in enumerate(builds):
@@ -57,10 +57,12 @@ def _parents(builds: list[Build]) -> list[int | None]:
             parents.append(mainline)
             mainline, released = index, False
         else:
-            parents.append(previous_release)
-            after_release = _COMMIT.match(version.suffix) or version.suffix == "+"
-            if version.patch == 0 and mainline == previous_release and (not released or after_release):
+            on_mainline = version.patch == 0 and (not released or _LATER_COMMIT.match(version.suffix))
+            parents.append(mainline if on_mainline else branch_tip)
+            if on_mainline:
                 mainline = index
+                if released:
+                    continue
         released = released or (version is not None and version.rc is None)
-        previous_release, previous_branch = index, branch
+        branch_tip, previous_branch = index, branch
     return parents

@@ -12,6 +12,7 @@ from iolab.analysis.candidates import UNKNOWN, Candidate, candidates
 from iolab.analysis.cells import Cell, Indices, Series
 from iolab.analysis.differences import Difference, changed_settings, precedence
 from iolab.analysis.fit import Estimate, fit_steps
+from iolab.analysis.levels import as_change
 from iolab.analysis.noise import NoiseSource
 from iolab.analysis.panel import Panel, State, build_panel
 from iolab.analysis.spikes import spikes
@@ -35,7 +36,7 @@ class Side(NamedTuple):
 class Step:
     series: Series
     metric: str
-    change: float
+    log_change: float
     low: float
     high: float
     cause: Cause
@@ -55,6 +56,10 @@ class Step:
     # The series that were measured on both sides, whether they moved or not.
     tested: frozenset[Series]
 
+    @property
+    def change(self) -> float:
+        return as_change(self.log_change)
+
 
 def find_steps(cells: Sequence[Cell], metric: str) -> list[Step]:
     """`cells` are those of one host and target."""
@@ -69,7 +74,7 @@ def find_steps(cells: Sequence[Cell], metric: str) -> list[Step]:
         return []
     estimates: defaultdict[int, list[Estimate]] = defaultdict(list)
     for estimate in fit_steps(panel, np.array([candidate.rows for candidate in explanations])):
-        if abs(math.expm1(estimate.log_change)) >= SMALLEST_CHANGE:
+        if abs(as_change(estimate.log_change)) >= SMALLEST_CHANGE:
             estimates[estimate.candidate].append(estimate)
     reader = _Reader(panel, metric)
     steps = [step for index, found in estimates.items() for step in reader.steps(explanations[index], found)]
@@ -126,9 +131,9 @@ class _Reader:
                 Step(
                     series=panel.series[series],
                     metric=self.metric,
-                    change=math.expm1(size),
-                    low=math.expm1(size - _Z95 * sd),
-                    high=math.expm1(min(size + _Z95 * sd, 50)),
+                    log_change=size,
+                    low=as_change(size - _Z95 * sd),
+                    high=as_change(size + _Z95 * sd),
                     cause=reading.cause,
                     settings=reading.settings,
                     only_under=candidate.only_under,

@@ -46,7 +46,7 @@ def refresh_host(db: Session, host_id: int) -> None:
                 finding.announced = True
                 # Old history that has long recovered is no news, and neither is made-up data.
                 if finding.recovered_by is None and not host.synthetic:
-                    announce(db, finding.id)
+                    announce(db, finding_id=finding.id)
         now = database_now(db)
         db.merge(Analysis(host_id=host_id, runs_version=host.runs_version, method=METHOD, analysed_at=now))
     db.commit()

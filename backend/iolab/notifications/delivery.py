@@ -8,7 +8,6 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from iolab.db import database_now, new_session
-from iolab.findings.schemas import FindingDetail
 from iolab.findings.service import finding_detail, finding_url
 from iolab.notifications.models import Notification
 from iolab.notifications.outbox import destinations
@@ -31,16 +30,17 @@ def deliver_next(db: Session) -> bool:
     notification = db.scalars(due.order_by(Notification.next_attempt_at, Notification.id).limit(1)).first()
     if notification is None:
         return False
-    with new_session() as reader:
-        finding = finding_detail(reader, notification.finding_id)
+    message = notification.message if notification.finding_id is None else _about(notification.finding_id)
     url = destinations().get(notification.destination)
     notification.next_attempt_at = None
-    if url and finding.current:
+    if url and message:
         notification.attempts += 1
-        if _send(url, finding):
+        if _send(url, message):
             notification.sent_at = database_now(db)
         else:
-            log.warning("Finding %s could not be sent through %s.", finding.id, notification.service)
+            log.warning(
+                "Notification %s could not be sent through %s.", notification.id, notification.service
+            )
             if notification.attempts < _MOST_ATTEMPTS:
                 wait = timedelta(seconds=min(2**notification.attempts, _LONGEST_WAIT_S))
                 notification.next_attempt_at = database_now(db) + wait
@@ -48,14 +48,25 @@ def deliver_next(db: Session) -> bool:
     return True
 
 
-def _send(url: str, finding: FindingDetail) -> bool:
+def _about(finding_id: int) -> str | None:
+    """None once the runs no longer bear the finding out."""
+    with new_session() as reader:
+        finding = finding_detail(reader, finding_id)
+    if not finding.current:
+        return None
     cases = [f"{one.change:+.1%}  {one.label}" for one in finding.series[:_SHOWN_SERIES]]
     parts = [finding.verdict, finding.experiment, "\n".join(cases), *finding.caveats, finding_url(finding.id)]
+    title = f"iolab: {finding.severity} regression on {finding.host} ({finding.cause})"
+    return f"{title}\n" + "\n\n".join(part for part in parts if part)
+
+
+def _send(url: str, message: str) -> bool:
+    title, _, body = message.partition("\n")
     sender = apprise.Apprise()
     return sender.add(url) and bool(
         sender.notify(
-            title=f"iolab: {finding.severity} regression on {finding.host} ({finding.cause})",
-            body="\n\n".join(part for part in parts if part),
+            title=title,
+            body=body,
             notify_type=apprise.NotifyType.WARNING,
             # Names stay text in a service that takes HTML.
             body_format=apprise.NotifyFormat.TEXT,

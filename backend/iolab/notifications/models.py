@@ -7,13 +7,14 @@ from iolab.db import Base, Id, Zero
 
 
 class Notification(Base):
-    """One regression for one destination, written in the transaction that found the regression."""
+    """A regression or a message for one destination, written in the transaction that gave cause for it."""
 
     __tablename__ = "notifications"
     __table_args__ = (sa.UniqueConstraint("finding_id", "destination"),)
 
     id: Mapped[Id]
-    finding_id: Mapped[int] = mapped_column(sa.ForeignKey("findings.id", ondelete="CASCADE"))
+    finding_id: Mapped[int | None] = mapped_column(sa.ForeignKey("findings.id", ondelete="CASCADE"))
+    message: Mapped[str | None]  # Where there is no finding; its first line is the title.
     # A hash, since the URL holds a secret.
     destination: Mapped[str]
     service: Mapped[str]

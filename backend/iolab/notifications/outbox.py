@@ -13,12 +13,11 @@ def destinations() -> dict[str, str]:
     return {fingerprint(url): url for url in get_settings().notify_urls.get_secret_value().split()}
 
 
-def announce(db: Session, finding_id: int) -> None:
+def announce(db: Session, *, finding_id: int | None = None, message: str | None = None) -> None:
+    """Owe every destination a finding, or else a message whose first line is its title."""
     for key, url in destinations().items():
         scheme, separator, _ = url.partition("://")
         service = scheme if separator else "unknown"
-        db.add(
-            Notification(
-                finding_id=finding_id, destination=key, service=service, next_attempt_at=sa.func.now()
-            )
-        )
+        notification = Notification(finding_id=finding_id, message=message, destination=key, service=service)
+        notification.next_attempt_at = sa.func.now()
+        db.add(notification)

@@ -1,0 +1,112 @@
+from dataclasses import replace
+
+import pytest
+
+from iolab.analysis.comparison import compare, overall
+from iolab.cli.compare import parse_threshold
+from iolab_agent.errors import InputError
+from tests.support.cells import GRID, Lab, make_series
+
+
+def rows_for(base, new, better="higher", threshold=0.05, **options):
+    return compare(base, new, "iops", better, threshold=threshold, **options)
+
+
+@pytest.mark.parametrize(
+    ("speed", "better", "verdict"),
+    [
+        (0.85, "higher", "regression"),
+        (0.85, "lower", "improvement"),
+        (1.15, "higher", "improvement"),
+        (1.0, "higher", "unchanged"),
+        (0.98, "higher", "unchanged"),
+    ],
+)
+def test_the_verdict_knows_which_way_is_better(speed, better, verdict):
+    lab = Lab()
+    rows = rows_for(lab.boot("6.1", boots=6), lab.boot("6.2", speed, boots=6), better)
+
+    assert {row.verdict for row in rows} == {overall(rows)} == {verdict}
+
+
+@pytest.mark.parametrize(("boots", "boot_sd"), [(1, 0.01), (3, 0.01), (3, 0.03)])
+def test_all_intervals_hold_together_95_times_in_100(boots, boot_sd):
+    held = 0
+    for seed in range(200):
+        lab = Lab(GRID[:4], seed=seed, boot_sd=boot_sd)
+        rows = rows_for(lab.boot("6.1", boots=boots), lab.boot("6.2", 0.9, boots=boots))
+        held += all(row.low <= -0.1 <= row.high for row in rows)
+
+    assert held >= 186
+
+
+def test_many_runs_of_one_boot_do_not_stand_in_for_boots():
+    lab = Lab(GRID[:1], runs=500)
+    (row,) = rows_for(lab.boot("6.1"), lab.boot("6.2"))
+
+    assert row.high - row.low > 0.05
+
+
+def test_boot_noise_seen_under_other_kernels_widens_a_single_boot():
+    lab = Lab(GRID[:1], boot_sd=0.04)
+    base, new = lab.boot("6.1"), lab.boot("6.2")
+    lab.boot("5.15", boots=15)
+
+    (assumed,), (measured,) = rows_for(base, new), rows_for(base, new, history=lab.cells)
+    assert measured.high - measured.low > 2.5 * (assumed.high - assumed.low)
+
+
+def test_the_effort_that_an_inconclusive_case_asks_for_decides_it():
+    lab = Lab(GRID[:1], boot_sd=0, run_sd=0.001)
+    (row,) = rows_for(lab.boot("6.1"), lab.boot("6.2"), threshold=0.015)
+    assert row.verdict == "inconclusive"
+
+    lab.runs, boots = row.needs.runs_per_boot, row.needs.boots
+    (row,) = rows_for(lab.boot("6.1", boots=boots), lab.boot("6.2", boots=boots), threshold=0.015)
+    assert row.verdict == "unchanged"
+    assert boots < 10
+
+
+def test_unlike_settings_are_separate_rows():
+    lab = Lab(GRID[:1])
+    base = lab.boot("6.1") + lab.boot("6.1", 0.7, iommu="translated")
+    new = lab.boot("6.2") + lab.boot("6.2", 0.7, iommu="translated", boots=3)
+
+    assert [row.verdict for row in rows_for(base, new)] == ["unchanged", "unchanged"]
+
+
+def test_engines_in_the_same_boots_cancel_what_the_boot_did():
+    lab = Lab([make_series("libaio"), make_series("io_uring")], boot_sd=0)
+    for speed in (0.8, 1, 1.2, 0.9):
+        lab.boot("6.1", lambda series, speed=speed: speed * (1.1 if series.case.engine == "io_uring" else 1))
+
+    (row,) = rows_for(lab.cells[::2], lab.cells[1::2], across_engines=True)
+    assert 0.07 < row.low < 0.1 < row.high < 0.13
+
+
+def test_a_case_that_stopped_running_is_a_regression_and_one_never_tried_is_not_safe():
+    lab = Lab(GRID[:2])
+    base, (ran, other) = lab.boot("6.1"), lab.boot("6.2")
+
+    assert overall(rows_for(base, [ran, other])) == "unchanged"
+    assert overall(rows_for(base, [ran, replace(other, values={}, unsupported=4)])) == "regression"
+    assert overall(rows_for(base, [ran])) == "inconclusive"
+
+
+def test_one_failed_job_beside_sound_runs_does_not_stop_a_case():
+    lab = Lab(GRID[:1])
+    base, new = lab.boot("6.1"), lab.boot("6.2")
+    (failed,) = lab.boot("6.2", iommu="unknown")
+
+    assert overall(rows_for(base, [*new, replace(failed, values={}, failed=1)])) == "unchanged"
+
+
+@pytest.mark.parametrize(("text", "fraction"), [("5%", 0.05), ("5", 0.05), ("0.05", 0.05), ("0.5%", 0.005)])
+def test_a_threshold_is_a_percentage_or_a_fraction(text, fraction):
+    assert parse_threshold(text) == pytest.approx(fraction)
+
+
+@pytest.mark.parametrize("text", ["", "-5%", "100%", "nan", "five"])
+def test_a_threshold_that_is_no_percentage_is_refused(text):
+    with pytest.raises(InputError, match="like 5%"):
+        parse_threshold(text)
