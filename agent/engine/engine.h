@@ -28,6 +28,7 @@ struct request {
 struct worker {
     unsigned index;
     unsigned in_flight;
+    bool prepares_data;  /* set by a workload whose next() takes time that is no part of the latency */
     uint64_t syscalls;   /* counted by whoever makes them */
     struct request *requests;
     void *workload_state;

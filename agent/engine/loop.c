@@ -20,12 +20,13 @@ static struct worker **workers;
 static struct results results;
 static pthread_barrier_t barrier;
 static _Atomic uint64_t window_start_ns = NEVER;
+static atomic_bool time_is_up;
 static bool finished;
 
 /* A worker's place in the run. */
 struct progress {
     struct tally *tallies;
-    bool measuring, out_of_time;
+    bool measuring;
     uint64_t next_event_ns;
     uint64_t second;
     uint64_t in_timeline[DIRECTION_COUNT];
@@ -59,7 +60,7 @@ static void finish_or_rewind(void)
     bool measuring = window_start_ns != NEVER;
     if (measuring)
         usage_add(&results.usage, 1);
-    if (measuring && now >= window_start_ns + job.runtime_ns) {
+    if (time_is_up) {
         results.elapsed_ns = now - window_start_ns;
         finished = true;
         results_mark("end");
@@ -105,7 +106,8 @@ static __attribute__((noinline)) bool pass_time(struct worker *worker, struct pr
     uint64_t start = window_start_ns, end = start + job.runtime_ns;
     while (progress->second < timeline_seconds() && now >= start + (progress->second + 1) * NS_PER_S)
         close_second(progress);
-    progress->out_of_time = now >= end;
+    if (now >= end)
+        time_is_up = true;
     progress->next_event_ns = now >= end ? NEVER : smaller(start + (progress->second + 1) * NS_PER_S, end);
     return counts;
 }
@@ -131,6 +133,7 @@ static void run_pass(struct worker *worker, struct progress *progress, struct re
     const unsigned depth = job.depth, submit_batch = job.submit_batch, complete_batch = job.complete_batch;
     const unsigned shared_by = workload->shares_latency ? submit_batch : 1;
     bool issuing = true;
+    uint64_t now = clock_ns();
 
     while (issuing || worker->in_flight) {
         /* idle[] is a stack that starts at in_flight, so the buffer used last is used next. */
@@ -142,20 +145,23 @@ static void run_pass(struct worker *worker, struct progress *progress, struct re
         if (unlikely(!worker->in_flight))
             break;
 
-        uint64_t now = clock_ns();
+        /* Otherwise the last reading is a few nanoseconds old, which is less than a new one would cost. */
+        if (worker->prepares_data)
+            now = clock_ns();
         for (unsigned i = 0; i < fresh.count; i++)
             fresh.requests[i]->started_ns = now;
         bool must_wait = worker->in_flight == depth || !issuing;
         unsigned count = must_wait ? smaller(complete_batch, worker->in_flight) : 0;
         engine->exchange(worker, fresh, (struct batch){done, count});
-        if (!count)
-            continue;
-
         now = clock_ns();
+
         bool counts = progress->measuring;
         if (unlikely(now >= progress->next_event_ns)) {
             counts = pass_time(worker, progress, now);
-            issuing &= !progress->out_of_time;
+            issuing &= !time_is_up;
+            /* Opening the window took time that belongs to no request. */
+            if (!counts)
+                now = clock_ns();
         }
         for (unsigned i = 0; i < count; i++) {
             struct request *request = done[i];

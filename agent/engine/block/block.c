@@ -91,6 +91,7 @@ static void start(struct worker *worker)
     }
     state->blocks = job.file_bytes / job.request_bytes;
     state->offset_stream = random_stream(job.seed, takes_turns() ? 0 : worker->index);
+    worker->prepares_data = job.read_percent < 100;
     make_buffers(state);
     begin_pass(worker);
 }

@@ -37,6 +37,7 @@ static void start(struct worker *worker)
         channels->fds[i] = ends[0];
         channels->fds[job.descriptors + i] = ends[1];
     }
+    worker->prepares_data = job.untimed_write;
     char *received = allocate(job.request_bytes + 1, 1);
     for (unsigned slot = 0; slot < job.depth; slot++) {
         worker->requests[slot].buffer = received;

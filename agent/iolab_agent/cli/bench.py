@@ -13,18 +13,26 @@ import typer
 
 from iolab_agent.cli.bench_table import print_runs
 from iolab_agent.cli.support import JsonFlag, print_json
+from iolab_agent.drives.claim import claimed
 from iolab_agent.errors import InputError, IolabError
+from iolab_agent.host.stack import storage_of
 from iolab_agent.measure.workspace import Workspace
 from iolab_agent.wire.case import Case, OptionValue
 from iolab_agent.wire.fio_job import fio_job
 from iolab_agent.wire.job import DEFAULT_SCRATCH_BYTES, JobSpec, Tool
-from iolab_agent.wire.run import Run
-from iolab_agent.wire.runnable import check_runnable
+from iolab_agent.wire.run import Check, Run
+from iolab_agent.wire.runnable import check_runnable, writes
 from iolab_agent.wire.units import parse_duration, parse_size
 from iolab_agent.wire.workloads import OPTIONS
 
 _OPTIONS_HELP = "An option of the workload; may be repeated. " + " ".join(
     f"{workload}: {', '.join(model.model_fields)}." for workload, model in OPTIONS.items()
+)
+_ASSUMED_HOT = Check(
+    name="page_cache",
+    status="warned",
+    message="This is the speed of the page cache, not of the drive: "
+    "add -o cache=cold to reach the drive, or -o cache=hot if it is what you meant.",
 )
 _TRUTHS = {"true": True, "yes": True, "1": True, "": True, "false": False, "no": False, "0": False}
 
@@ -72,7 +80,7 @@ def bench(
     as_json: JsonFlag = False,
 ) -> None:
     """Measure one case on this host, and check the result. Needs no server."""
-    options = _shorthand_options(workload, buffered, batch) | _parse_options(workload, option or [])
+    stated = _parse_options(workload, option or [])
     if workload == "block":
         rw, block_size = "randread" if rw is None else rw, "4k" if block_size is None else block_size
         iodepth, numjobs = 1 if iodepth is None else iodepth, 1 if numjobs is None else numjobs
@@ -83,7 +91,7 @@ def bench(
         block_size=None if block_size is None else parse_size(block_size),
         iodepth=iodepth,
         numjobs=numjobs,
-        options=options,
+        options=_shorthand_options(workload, buffered, batch) | stated,
     )
     spec = JobSpec(
         case=case,
@@ -102,12 +110,19 @@ def bench(
         return
 
     runs = measure_once(spec, target, overwrite)
+    if buffered and "cache" not in stated:
+        for run in runs:
+            run.checks = [*run.checks, _ASSUMED_HOT] if run.status == "ok" else run.checks
     (print_json if as_json else print_runs)(runs)
     if reasons := [run.reason for run in runs if run.status == "failed"]:
         raise IolabError(reasons[0])
 
 
 def measure_once(spec: JobSpec, target: Path, overwrite: bool) -> list[Run]:
+    if overwrite and writes(spec.case) and target.is_block_device():
+        # --overwrite is no defence against a mistyped name, so a device must also look unused.
+        with claimed(storage_of(target).devices[0], write=True):
+            pass
     with _stop_on_signals() as stop, Workspace(_place_of(target), allow_writes=overwrite) as workspace:
         runs = workspace.measure(spec, stop)
     name = None if spec.case.workload == "ipc" else _printable(str(target.absolute()))[-200:]

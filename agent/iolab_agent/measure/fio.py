@@ -19,11 +19,13 @@ from iolab_agent.measure.outcome import NoResult, Outcome, Tally, Unsupported
 from iolab_agent.measure.scratch import make_scratch_directory, sweep_orphans
 from iolab_agent.wire.fio_job import fio_job
 from iolab_agent.wire.job import JobSpec
-from iolab_agent.wire.runnable import options_of
+from iolab_agent.wire.runnable import options_of, writes
 from iolab_agent.wire.workloads import BlockOptions
 
-# fio appends a redirection to the command, which `true` takes.
+# With threads, fio is one process to watch and to kill. It appends a redirection to the command that marks
+# the start, which `true` takes.
 _ADDED_OPTIONS = """\
+thread=1
 allow_file_create=0
 exec_prerun=echo begin >&2 && true
 write_iops_log=rate
@@ -59,9 +61,11 @@ def run_fio(
     with ExitStack() as owner:
         directory = make_scratch_directory(Path(tempfile.gettempdir()), owner)
         sized = spec.model_copy(update={"size": data.total_bytes})
-        (directory / "job.fio").write_text(fio_job(sized, _link_data(spec, data, directory)) + _ADDED_OPTIONS)
+        text = fio_job(sized, _link_data(spec, data, directory))
+        (directory / "job.fio").write_text(text + _ADDED_OPTIONS + _own_cpus(spec))
         program = os.path.abspath(shutil.which("fio") or "fio")  # noqa: PTH100
-        command = ["exec", program, "--output-format=json+", "--output=report.json", "job.fio"]
+        guard = [] if writes(spec.case) else ["--readonly"]
+        command = ["exec", program, *guard, "--output-format=json+", "--output=report.json", "job.fio"]
         child = owner.enter_context(Child(command, spec, data.fds, stop, directory))
         lines = []
         while (line := child.read_line()) not in ("begin", None):
@@ -94,6 +98,16 @@ def _link_data(spec: JobSpec, data: DataSet, directory: Path) -> str:
     for index, path in enumerate(data.paths):
         (directory / f"iolab.{index // files}.{index % files}").symlink_to(path)
     return "./"
+
+
+def _own_cpus(spec: JobSpec) -> str:
+    """The job names the machine's first CPUs, and the agent may be pinned to others."""
+    wanted, allowed = options_of(spec.case, BlockOptions).cpus, sorted(os.sched_getaffinity(0))
+    if wanted > len(allowed):
+        raise Unsupported(
+            f"The case asks for {wanted} CPUs and this host allows {len(allowed)}: lower the cpus option."
+        )
+    return f"cpus_allowed={','.join(map(str, allowed[:wanted]))}\n" if wanted else ""
 
 
 def _cpu_ns(pid: int) -> int:

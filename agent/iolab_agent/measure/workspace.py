@@ -1,6 +1,7 @@
 """A target, and the scratch data kept on it from one measurement to the next."""
 
 import errno
+import logging
 import re
 import threading
 from collections.abc import Callable
@@ -35,9 +36,12 @@ from iolab_agent.wire.runnable import (
     options_of,
     tree_file_count,
 )
+from iolab_agent.wire.units import format_size
 from iolab_agent.wire.workloads import BlockOptions, FilesOptions
 
 __all__ = ["Interrupted", "Workspace"]
+
+log = logging.getLogger(__name__)
 
 Maker = Callable[[Path, int, int, threading.Event | None, ExitStack], DataSet]
 
@@ -76,6 +80,7 @@ class Workspace:
             with ExitStack() as owner:
                 data = self._prepare(spec, tagged, stop, owner) if target else DataSet()
                 tagged.started_at = datetime.now(UTC)
+                log.info("Measuring %s with %s for %g s.", tagged.describe(), tagged.tool, spec.runtime_s)
                 run_tool = run_fio if spec.tool == "fio" else run_engine
                 outcome, window = run_tool(spec, data, Watcher(target), stop)
                 return measured_runs(tagged, data, outcome, window, self._rated)
@@ -125,6 +130,7 @@ class Workspace:
         if key not in self._scratch:
             self.close()
             sweep_orphans(self._target)
+            log.info("Writing scratch data: %d x %s.", count, format_size(size))
             try:
                 self._scratch[key] = make(self._target, count, size, stop, self._scratch_owner)
             except BaseException:

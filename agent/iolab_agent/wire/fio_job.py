@@ -53,7 +53,7 @@ def fio_job(spec: JobSpec, filename: str) -> str:
     return "".join(
         f"{line}\n"
         for line in (
-            *(f"; fio has no option for {flag!a}, so this job differs from the case." for flag in missing),
+            *(f"; Left out: {flag!a}, for which fio has no option." for flag in missing),
             *(_comment(name, value) for name, value in left_out.items()),
             "[iolab]",
             *(f"{name}={value}" for name, value in lines.items() if value is not None),
@@ -97,7 +97,6 @@ def _behaviour(case: Case, options: BlockOptions) -> Lines:
         "refill_buffers": 1 if writes(case) else None,
         "cpus_allowed": f"0-{options.cpus - 1}" if options.cpus else None,
         "numjobs": case.numjobs or 1,
-        "thread": 1,
     }
 
 

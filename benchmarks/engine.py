@@ -1,0 +1,170 @@
+"""Measures iolab's engine beside fio, taking turns, and prints the tables of docs/performance.md.
+
+    python benchmarks/engine.py overhead DIR [--t-io-uring PATH]   what the harness costs, on a hot cache
+    python benchmarks/engine.py agreement DIR                      whether both see the same device
+
+Exits 1 if a target is missed.
+"""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from iolab_agent.measure.scratch import random_chunks
+from iolab_agent.measure.workspace import Workspace
+from iolab_agent.wire.case import Case, OptionValue
+from iolab_agent.wire.fio_job import fio_job
+from iolab_agent.wire.job import DEFAULT_SCRATCH_BYTES, JobSpec
+
+# How many times fio's IOPS iolab must reach, by batch size.
+OVERHEAD_TARGETS = {1: 1.5, 32: 1.3}
+AGREEMENT = 0.05
+# fio and t/io_uring ask for these whenever the kernel has them.
+FIO_RING = "io_uring+coop_taskrun+single_issuer+defer_taskrun"
+AGREEMENT_CASES = [
+    ("psync", "randread", 1),
+    ("posixaio", "randread", 4),
+    ("libaio", "randread", 1),
+    ("libaio", "randread", 32),
+    ("io_uring", "randread", 1),
+    ("io_uring", "randread", 32),
+    (FIO_RING, "randread", 32),
+    ("io_uring+sqpoll", "randread", 32),
+    ("io_uring+iopoll", "randread", 32),
+    ("psync", "randwrite", 1),
+    ("libaio", "randwrite", 32),
+    ("io_uring", "randwrite", 32),
+]
+
+
+class Sample(NamedTuple):
+    iops: float
+    p50_ns: float = 0
+
+
+def job(engine: str, rw: str, depth: int, seconds: int, **options: OptionValue) -> JobSpec:
+    case = Case(engine=engine, rw=rw, block_size=4096, iodepth=depth, numjobs=1, options=options)
+    return JobSpec(case=case, runtime_s=seconds)
+
+
+def iolab(spec: JobSpec, file: Path) -> Sample:
+    with Workspace(file, allow_writes=True) as workspace:
+        (run,) = workspace.measure(spec)
+    if run.iops is None or run.p50_ns is None:
+        raise LookupError(run.reason)
+    return Sample(run.iops, run.p50_ns)
+
+
+def fio(spec: JobSpec, file: Path, threads: bool = False) -> Sample:
+    # iolab times a request from before it is submitted, which is fio's total latency.
+    text = fio_job(spec, str(file)) + f"lat_percentiles=1\nthread={threads:d}\n"
+    command = ["fio", "--output-format=json", "-"]
+    printed = subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
+    side = json.loads(printed[printed.index("{") :])["jobs"][0][(spec.case.rw or "").removeprefix("rand")]
+    return Sample(side["iops"], side["lat_ns"]["percentile"]["50.000000"])
+
+
+def t_io_uring(program: Path, batch: int, seconds: int, registered: bool, file: Path) -> Sample:
+    # It prints a rate each second but the last.
+    flags = f"-d32 -s{batch} -c{batch} -b4096 -p0 -O0 -B{registered:d} -F{registered:d} -n1 -r{seconds + 1}"
+    done = subprocess.run([program, *flags.split(), file], capture_output=True, text=True, check=True)
+    rates = re.findall(r"^IOPS=([\d.]+)([KM]?)", done.stdout, re.MULTILINE)
+    return Sample(sum(float(n) * {"": 1, "K": 1e3, "M": 1e6}[unit] for n, unit in rates) / len(rates))
+
+
+def take_turns(tools: Mapping[str, Callable[[], Sample]], rounds: int) -> dict[str, list[Sample]]:
+    """In the order A B B A, so that a drift favours neither."""
+    samples: dict[str, list[Sample]] = {name: [] for name in tools}
+    for turn in range(rounds):
+        for name in list(tools)[:: -1 if turn % 2 else 1]:
+            samples[name].append(tools[name]())
+    return samples
+
+
+def noise(values: list[float]) -> float:
+    """Half the range of the repeats, as a share of their median."""
+    return (max(values) - min(values)) / 2 / median(values)
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def overhead(file: Path, rounds: int, seconds: int, peer: Path | None) -> bool:
+    met = True
+    row("Batch", "Tool", "IOPS", "Noise", "Times fio", "Target")
+    row("--:", "---", "--:", "--:", "--:", "--:")
+    for batch, target in OVERHEAD_TARGETS.items():
+        hot = partial(job, rw="randread", depth=32, seconds=seconds, buffered=True, cache="hot")
+        batched = partial(hot, submit_batch=batch, complete_batch=batch)
+        tools: dict[str, Callable[[], Sample]] = {
+            "iolab": partial(iolab, batched("io_uring"), file),
+            "fio": partial(fio, batched("io_uring"), file),
+            "iolab, registered": partial(iolab, batched(f"{FIO_RING}+fixedbufs+fixedfiles+regring"), file),
+        }
+        if peer:
+            tools["t/io_uring"] = partial(t_io_uring, peer, batch, seconds, False, file)
+            tools["t/io_uring, registered"] = partial(t_io_uring, peer, batch, seconds, True, file)
+        rates = {name: [s.iops for s in samples] for name, samples in take_turns(tools, rounds).items()}
+        for name, values in sorted(rates.items()):
+            times = median(values) / median(rates["fio"])
+            goal = target if name == "iolab" else ""
+            row(batch, name, f"{median(values) / 1e3:,.0f}k", f"{noise(values):.0%}", f"{times:.2f}", goal)
+        met &= median(rates["iolab"]) >= target * median(rates["fio"])
+    return met
+
+
+def agreement(file: Path, rounds: int, seconds: int) -> bool:
+    met = True
+    row("Case", "fio IOPS", "iolab", "Noise", "fio p50", "iolab", "Noise", "Agree")
+    row("---", "--:", "--:", "--:", "--:", "--:", "--:", "---")
+    for engine, rw, depth in AGREEMENT_CASES:
+        spec = job(engine, rw, depth, seconds)
+        label = f"`{engine.replace(FIO_RING, 'io_uring')}`{'¹' * (engine == FIO_RING)} {rw}, depth {depth}"
+        # A fio process starts a session of its own, and so loses a priority given to this one.
+        tools = {"iolab": partial(iolab, spec, file), "fio": partial(fio, spec, file, threads=True)}
+        try:
+            samples = take_turns(tools, rounds)
+        except LookupError as reason:
+            print(f"Left out {label}: {reason}", file=sys.stderr)
+            continue
+        cells, agrees = [], True
+        for figure, unit in (("iops", "k"), ("p50_ns", " µs")):
+            ours, theirs = ([getattr(s, figure) for s in samples[name]] for name in ("iolab", "fio"))
+            difference, spread = median(ours) / median(theirs) - 1, max(noise(ours), noise(theirs))
+            agrees &= abs(difference) <= max(AGREEMENT, spread)
+            cells += [f"{median(theirs) / 1e3:,.1f}{unit}", f"{difference:+.1%}", f"{spread:.0%}"]
+        row(label, *cells, "yes" if agrees else "no")
+        met &= agrees
+    return met
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("benchmark", choices=["overhead", "agreement"])
+    parser.add_argument("directory", type=Path, help="where to make a 128 MiB scratch file")
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--seconds", type=int, default=2, help="of each run")
+    parser.add_argument("--t-io-uring", type=Path, help="fio's t/io_uring, to run as well")
+    arguments = parser.parse_args()
+    with tempfile.NamedTemporaryFile(dir=arguments.directory) as scratch:
+        scratch.writelines(random_chunks(DEFAULT_SCRATCH_BYTES, None))
+        scratch.flush()
+        timing = (Path(scratch.name), arguments.rounds, arguments.seconds)
+        if arguments.benchmark == "overhead":
+            return 0 if overhead(*timing, arguments.t_io_uring) else 1
+        return 0 if agreement(*timing) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
