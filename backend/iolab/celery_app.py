@@ -13,12 +13,16 @@ TASK_MODULES = [
     "iolab.models",
     "iolab.findings.tasks",
     "iolab.jobs.tasks",
+    "iolab.reboots.tasks",
+    "iolab.schedules.tasks",
     "iolab.notifications.tasks",
 ]
 
 # Task name and seconds between runs.
 PERIODIC_TASKS = {
     "iolab.reconcile_jobs": 2,
+    "iolab.enforce_reboot_deadlines": 5,
+    "iolab.submit_scheduled_sweeps": 15,
     "iolab.refresh_findings": 3,
     "iolab.send_notifications": 3,
 }

@@ -5,7 +5,9 @@ import threading
 import time
 from dataclasses import dataclass, field
 
-from iolab_agent.errors import IolabError
+from iolab_agent.boots.booter import Booter
+from iolab_agent.errors import InputError, IolabError
+from iolab_agent.host.inspection import inspect
 from iolab_agent.measure.workspace import Interrupted
 from iolab_agent.service.config import AgentConfig
 from iolab_agent.service.executor import Executor
@@ -13,7 +15,8 @@ from iolab_agent.service.job_log import job_log
 from iolab_agent.service.report import build_report
 from iolab_agent.service.server import RefusedError, Server
 from iolab_agent.service.spool import Spool
-from iolab_agent.wire.protocol import Held, Lease, Outcome
+from iolab_agent.wire.boot import BootProfile
+from iolab_agent.wire.protocol import Heartbeat, Held, Lease, Outcome
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +38,8 @@ class Agent:
         self._server = Server(config)
         self._spool = Spool(config.state_dir / "spool")
         self._executor = Executor(config)
+        self._booter = Booter(config.boots, config.state_dir) if config.boots else None
+        self._boot_id = inspect().boot_id
         # Held for a whole job, so that no housekeeping disturbs a measurement.
         self._working = threading.Lock()
         self._in_hand: _InHand | None = None
@@ -43,6 +48,7 @@ class Agent:
         self._last_trouble = ""
 
     def start(self) -> None:
+        self._disarm()
         threading.Thread(target=self._keep_in_touch, name="heartbeat", daemon=True).start()
 
     def interrupt(self) -> None:
@@ -100,13 +106,42 @@ class Agent:
             try:
                 self._keep_house()
                 in_hand = self._in_hand
-                if self._server.heartbeat(in_hand.held if in_hand else None).stop and in_hand:
+                held = in_hand.held if in_hand else None
+                orders = self._server.heartbeat(Heartbeat(boot_id=self._boot_id, held=held))
+                if orders.stop and in_hand:
                     in_hand.stop.set()
+                if orders.reboot:
+                    self._reboot(orders.reboot)
                 self._last_trouble = ""
             except Exception as error:  # Whatever happened, the next beat must still come.
                 self._note_trouble(error)
             # Until the first report is in, the server may just be starting too.
             self._closing.wait(HEARTBEAT_SECONDS if self._report_due else 0.5)
+
+    def _reboot(self, profile: BootProfile) -> None:
+        """The server learns how it went from the report of whichever boot comes next."""
+        with self._working:
+            self._spool.flush(self._server.upload)
+            self._executor.tidy()
+            try:
+                if self._booter is None:
+                    raise InputError("Reboots are not granted: add [boots] to the agent's configuration.")
+                log.info("Rebooting into %s.", profile.describe())
+                self._booter.arm(profile)
+                self._booter.reboot()
+            except IolabError as error:
+                log.error("The reboot did not start. %s", error)
+                self._disarm()
+                self._server.refuse_reboot(str(error))
+            else:
+                self._closing.set()
+
+    def _disarm(self) -> None:
+        try:
+            if self._booter:
+                self._booter.disarm()
+        except IolabError as error:
+            log.error("The one-time boot entry could not be removed. %s", error)
 
     def _keep_house(self) -> None:
         if self._working.acquire(blocking=False):

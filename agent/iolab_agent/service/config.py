@@ -2,10 +2,13 @@
 
 import tomllib
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationError, model_validator
 
+from iolab_agent.boots.config import BootConfig
+from iolab_agent.checks.evidence import Rated
+from iolab_agent.drives.grants import DriveGrant, Grant
 from iolab_agent.errors import InputError, explain
 from iolab_agent.wire.base import Name
 
@@ -14,8 +17,24 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class TargetConfig(Section):
+class DirectoryTarget(Grant):
     directory: Path
+    rated: Rated | None = None
+
+
+class DriveTarget(DriveGrant):
+    rated: Rated | None = None
+
+
+def _target_kind(table: object) -> str:
+    is_directory = "directory" in table if isinstance(table, dict) else isinstance(table, DirectoryTarget)
+    return "directory" if is_directory else "drive"
+
+
+TargetConfig = Annotated[
+    Annotated[DirectoryTarget, Tag("directory")] | Annotated[DriveTarget, Tag("drive")],
+    Discriminator(_target_kind),
+]
 
 
 class AgentConfig(Section):
@@ -23,12 +42,19 @@ class AgentConfig(Section):
     token: str
     broker_url: str
     broker_prefix: str
-    state_dir: Path = Field(description="Holds the spool, and the scratch file of an agent with no grants.")
+    ca_file: Path | None = Field(
+        default=None, description="The server's own certificate, or its authority's."
+    )
+    state_dir: Path = Field(
+        description="Holds the spool, and the scratch files unless a directory is granted."
+    )
     targets: dict[Name, TargetConfig] = Field(default_factory=dict)
+    boots: BootConfig | None = None
 
     @model_validator(mode="after")
     def _own_scratch_by_default(self) -> Self:
-        self.targets = self.targets or {"scratch": TargetConfig(directory=self.state_dir / "scratch")}
+        if not any(isinstance(target, DirectoryTarget) for target in self.targets.values()):
+            self.targets.setdefault("scratch", DirectoryTarget(directory=self.state_dir / "scratch"))
         return self
 
 

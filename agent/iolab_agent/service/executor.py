@@ -3,56 +3,96 @@
 import logging
 import threading
 from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
 from uuid import uuid4
 
+from iolab_agent.drives.errors import UnsupportedPreparationError
+from iolab_agent.drives.journal import Journal
+from iolab_agent.drives.preparer import Preparer
 from iolab_agent.errors import InputError, IolabError
 from iolab_agent.host.inspection import inspect
+from iolab_agent.measure.child import check_stop
 from iolab_agent.measure.workspace import Interrupted, Workspace
-from iolab_agent.service.config import AgentConfig
+from iolab_agent.service.config import AgentConfig, DirectoryTarget, DriveTarget
+from iolab_agent.wire.job import JobSpec
 from iolab_agent.wire.protocol import Lease
-from iolab_agent.wire.run import Run, direction_of
+from iolab_agent.wire.run import Run, RunStatus, direction_of
+from iolab_agent.wire.runnable import writes
 
 log = logging.getLogger(__name__)
 
 
 class Executor:
-    """Keeps each target's scratch data from one job to the next, until `tidy`."""
+    """Keeps each directory's scratch data from one job to the next, until `tidy`."""
 
     def __init__(self, config: AgentConfig) -> None:
         self._config = config
         self._workspaces: dict[str, Workspace] = {}
+        self._stop = threading.Event()
+        journal = Journal(config.state_dir / "journal.json")
+        journal.restore()  # Whatever a crash left changed.
+        self._preparer = Preparer(journal, self._precondition_round)
 
     def execute(self, lease: Lease, stop: threading.Event) -> list[Run]:
         """Always gives runs, failed ones if need be; raises only `Interrupted`."""
+        self._stop = stop
         try:
-            return self._workspace(lease.target).measure(lease.spec, stop)
+            target = self._config.targets.get(lease.target)
+            if target is None:
+                raise InputError(
+                    f"Target {lease.target} is not granted: add it to the agent's configuration."
+                )
+            if isinstance(target, DirectoryTarget):
+                return self._in_directory(lease, target)
+            return self._on_drive(lease, target)
         except Interrupted:
             raise
+        except UnsupportedPreparationError as error:
+            return [_without_result(lease, "unsupported", str(error))]
         except IolabError as error:
-            return [self._failure(lease, str(error))]
+            return [_without_result(lease, "failed", str(error))]
         except Exception as error:
             log.exception("Job %d broke the agent's own code.", lease.job_id)
-            return [self._failure(lease, f"The agent failed ({error!r}): see the job's log.")]
+            return [_without_result(lease, "failed", f"The agent failed ({error!r}): see the job's log.")]
 
     def tidy(self) -> None:
         while self._workspaces:
             self._workspaces.popitem()[1].close()
 
-    def _workspace(self, target: str) -> Workspace:
-        if target not in self._config.targets:
-            raise InputError(f"Target {target} is not granted: add it to the agent's configuration.")
-        if target not in self._workspaces:
-            self._workspaces[target] = Workspace(self._config.targets[target].directory)
-        return self._workspaces[target]
+    def _in_directory(self, lease: Lease, target: DirectoryTarget) -> list[Run]:
+        # A directory grant must never come to mean a device, whatever that path has become.
+        if not target.directory.is_dir():
+            raise InputError(f"Target {lease.target} is not a directory: correct the agent's configuration.")
+        workspace = self._workspaces.setdefault(lease.target, Workspace(target.directory, rated=target.rated))
+        checkpoint = partial(check_stop, self._stop)
+        with self._preparer.directory(
+            target.directory, target, lease.preparation, checkpoint=checkpoint
+        ) as ready:
+            return [ready.record_in(run) for run in workspace.measure(lease.spec, self._stop)]
 
-    def _failure(self, lease: Lease, reason: str) -> Run:
-        case = lease.spec.case
-        return Run(
-            **dict(case),
-            **inspect().model_dump(exclude={"hostname", "kernel_config"}),
-            id=uuid4(),
-            direction=direction_of(case.rw),
-            status="failed",
-            reason=reason[:2000],
-            started_at=datetime.now(UTC),
-        )
+    def _on_drive(self, lease: Lease, target: DriveTarget) -> list[Run]:
+        writing, checkpoint = writes(lease.spec.case), partial(check_stop, self._stop)
+        with (
+            self._preparer.drive(target, lease.preparation, writes=writing, checkpoint=checkpoint) as ready,
+            Workspace(ready.path, allow_writes=writing and target.write, rated=target.rated) as workspace,
+        ):
+            return [ready.record_in(run) for run in workspace.measure(lease.spec, self._stop)]
+
+    def _precondition_round(self, spec: JobSpec, device: Path) -> list[Run]:
+        with Workspace(device, allow_writes=True) as workspace:
+            return workspace.measure(spec, self._stop)
+
+
+def _without_result(lease: Lease, status: RunStatus, reason: str) -> Run:
+    case, boot = lease.spec.case, inspect()
+    return Run(
+        **dict(case),
+        # The target was never reached, so its settings were not observed.
+        **boot.model_dump(include={"boot_id", "kernel", "kernel_build"}),
+        id=uuid4(),
+        direction=direction_of(case.rw),
+        status=status,
+        reason=reason[:2000],
+        started_at=datetime.now(UTC),
+    )

@@ -4,7 +4,8 @@ import httpx
 
 from iolab_agent.errors import IolabError
 from iolab_agent.service.config import AgentConfig
-from iolab_agent.wire.protocol import Heartbeat, Held, HostReport, Lease, Orders
+from iolab_agent.service.tls import server_tls
+from iolab_agent.wire.protocol import Heartbeat, Held, HostReport, Lease, Orders, RebootRefusal
 
 # Answers that the same request would get again, however long the agent waited.
 _FINAL_REFUSALS = (404, 409, 413, 422)
@@ -24,6 +25,7 @@ class Server:
             base_url=f"{config.server_url.rstrip('/')}/api/v1/agent",
             headers={"Authorization": f"Bearer {config.token}", "Content-Type": "application/json"},
             timeout=httpx.Timeout(30, connect=5),
+            verify=server_tls(config.ca_file),
             # The broker cannot be reached through a proxy, so neither is the server.
             trust_env=False,
         )
@@ -31,8 +33,11 @@ class Server:
     def report(self, report: HostReport) -> None:
         self._post("/report", report.model_dump_json())
 
-    def heartbeat(self, held: Held | None) -> Orders:
-        return Orders.model_validate_json(self._post("/heartbeat", Heartbeat(held=held).model_dump_json()))
+    def heartbeat(self, heartbeat: Heartbeat) -> Orders:
+        return Orders.model_validate_json(self._post("/heartbeat", heartbeat.model_dump_json()))
+
+    def refuse_reboot(self, reason: str) -> None:
+        self._post("/reboot-refusals", RebootRefusal(reason=reason[:2000]).model_dump_json())
 
     def claim(self, job_id: int) -> Lease:
         return Lease.model_validate_json(self._post(f"/jobs/{job_id:d}/claim", ""))

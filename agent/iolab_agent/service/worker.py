@@ -11,6 +11,7 @@ from iolab_agent.errors import InputError
 from iolab_agent.service.agent import Agent
 from iolab_agent.service.config import AgentConfig
 from iolab_agent.service.job_log import LOG_FORMAT
+from iolab_agent.service.tls import broker_tls
 from iolab_agent.wire.protocol import JOB_QUEUE, JOB_TASK
 
 
@@ -34,6 +35,7 @@ def _celery_app(config: AgentConfig) -> Celery:
         task_ignore_result=True,
         worker_prefetch_multiplier=1,
         worker_enable_remote_control=False,
+        broker_use_ssl=broker_tls(config.broker_url, config.ca_file),
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         broker_channel_error_retry=True,

@@ -1,12 +1,14 @@
 """What agent and server say to each other. Celery carries only a job's id; the rest goes over HTTP."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_serializer
 
 from iolab_agent.wire.base import Bytes, Count, Name, Text, WireModel
+from iolab_agent.wire.boot import BootAbilities, BootProfile
 from iolab_agent.wire.environment import Environment, Inspection
-from iolab_agent.wire.job import JobSpec
+from iolab_agent.wire.job import JobSpec, Tool
+from iolab_agent.wire.preparation import Preparation
 from iolab_agent.wire.run import Check, Run
 
 JOB_TASK = "iolab.run_job"
@@ -18,17 +20,26 @@ class TargetReport(WireModel):
 
     name: Name
     kind: Literal["scratch", "device"]
-    environment: Environment
+    grants: list[Literal["write", "discard", "tune"]] = Field(default_factory=list, max_length=10)
+    problem: Text | None = Field(default=None, description="Why no job can use it at present.")
+    environment: Environment = Field(default_factory=Environment)
+    cannot_poll: Text | None = Field(default=None, description="Why IOPOLL is not supported, if it is not.")
     capacity_bytes: Bytes | None = Field(
         default=None, description="A device's size, or a directory's free space."
     )
     checks: list[Check] = Field(default_factory=list, max_length=100, description="What `doctor` finds.")
+
+    def drive_name(self) -> str:
+        """What a person types to confirm that this drive may be overwritten."""
+        return self.environment.facts.get("serial") or self.environment.facts.get("wwid") or self.name
 
 
 class HostReport(WireModel):
     agent_version: Name
     inspection: Inspection
     targets: list[TargetReport] = Field(max_length=200)
+    tools: list[Tool] = Field(default_factory=list, max_length=10)
+    boots: BootAbilities | None = Field(default=None, description="Null unless reboots are granted.")
 
 
 class Held(WireModel):
@@ -41,14 +52,30 @@ class Held(WireModel):
 class Lease(Held):
     target: Name
     spec: JobSpec
+    preparation: Preparation = Field(default_factory=Preparation)
+
+    @field_serializer("preparation", when_used="json")
+    def _only_what_is_asked(self, preparation: Preparation) -> dict[str, Any]:
+        # An older agent refuses steps that it does not know, so it must not see unused ones.
+        return preparation.model_dump(exclude_defaults=True)
 
 
 class Heartbeat(WireModel):
+    boot_id: Name | None = None
     held: Held | None = Field(default=None, description="The job in hand, whose lease this renews.")
 
 
 class Orders(WireModel):
     stop: bool = Field(default=False, description="The job in hand is no longer wanted from this agent.")
+    reboot: BootProfile | None = Field(default=None, description="Boot this, once.")
+
+    @field_serializer("reboot", when_used="json-unless-none")
+    def _only_what_is_asked(self, profile: BootProfile) -> dict[str, Any]:
+        return profile.model_dump(exclude_defaults=True)
+
+
+class RebootRefusal(WireModel):
+    reason: Text
 
 
 class Outcome(Held):

@@ -9,7 +9,7 @@ from iolab.cli.client import Client
 from iolab.cli.output import console, print_table
 from iolab_agent.cli.support import JsonFlag, print_json
 
-hosts = typer.Typer(help="List the hosts, add one, or revoke one.", rich_markup_mode=None)
+hosts = typer.Typer(help="List the hosts, or add, drain, reserve or revoke one.", rich_markup_mode=None)
 
 HostName = Annotated[str, typer.Argument(metavar="NAME", help="The host's name in iolab.")]
 
@@ -60,6 +60,37 @@ def add(name: HostName, as_json: JsonFlag = False) -> None:
     print(f"# Paste these into a shell on {name}, within a day.")
     for step in enrolment["steps"]:
         print(f"\n# {step['purpose']}\n{step['command']}")
+
+
+def _change(name: str, as_json: bool, **change: object) -> None:
+    host = Client().call("PATCH", f"/hosts/{quote(name, safe='')}", json=change)
+    if as_json:
+        print_json(host)
+    else:
+        reserved = f", reserved by {host['reserved_by']}" if host["reserved_by"] else ""
+        print(f"{name} is {host['mode']}{reserved}.")
+
+
+@hosts.command()
+def drain(
+    name: HostName,
+    reason: Annotated[str | None, typer.Option(help="Shown on the hosts page.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Let a host finish its job and return to its default boot, and give it no other."""
+    _change(name, as_json, mode="drained", reason=reason)
+
+
+@hosts.command()
+def reserve(name: HostName, as_json: JsonFlag = False) -> None:
+    """Let a host run only your sweeps."""
+    _change(name, as_json, reserved=True)
+
+
+@hosts.command()
+def resume(name: HostName, as_json: JsonFlag = False) -> None:
+    """End a drain, a quarantine or a reservation."""
+    _change(name, as_json, mode="active", reserved=False)
 
 
 @hosts.command()

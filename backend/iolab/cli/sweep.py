@@ -4,17 +4,16 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-import yaml
 
+from iolab.cli import sweep_submit
 from iolab.cli.client import Client
 from iolab.cli.filters import split_commas
-from iolab.cli.output import console, in_words, print_table
+from iolab.cli.output import print_table
 from iolab.cli.sweep_file import read_sweep_file
-from iolab.cli.sweep_progress import print_results, wait_for
-from iolab.sweeps.presets import list_presets, load_presets
+from iolab.sweeps.presets import list_presets, resolve
 from iolab.sweeps.spec import SweepSpec
 from iolab_agent.cli.support import JsonFlag, print_json
-from iolab_agent.errors import InputError, IolabError
+from iolab_agent.errors import InputError
 
 
 def _list(text: str) -> Any:
@@ -44,7 +43,20 @@ def sweep(
     tool: Annotated[str | None, typer.Option(help="iolab or fio. [default: iolab]")] = None,
     title: Annotated[str | None, typer.Option(help="A name for the sweep.")] = None,
     priority: Annotated[int | None, typer.Option(help="Higher goes first. [default: 0]")] = None,
-    wait: Annotated[bool, typer.Option("--wait", help="Wait for the end, and show the results.")] = False,
+    kernel: Annotated[list[str] | None, _list("Reboot into each of these installed kernels, or all.")] = None,
+    iommu: Annotated[list[str] | None, _list("Reboot with each of off, passthrough, translated.")] = None,
+    poll_queues: Annotated[list[str] | None, _list("Reboot with each number of NVMe poll queues.")] = None,
+    boots_per_profile: Annotated[int | None, typer.Option(help="Interleaved boots. [default: 1]")] = None,
+    precision: Annotated[
+        str | None, typer.Option(metavar="2%", help="Stop repeating a case once its interval is this tight.")
+    ] = None,
+    cron: Annotated[str | None, typer.Option(help="Submit at these times, such as '0 22 * * FRI'.")] = None,
+    time_zone: Annotated[str | None, typer.Option(help="The time zone of --cron.")] = None,
+    on_new_kernel: Annotated[
+        bool, typer.Option("--on-new-kernel", help="Submit whenever a host has a new kernel.")
+    ] = False,
+    confirm: sweep_submit.Confirm = None,
+    wait: sweep_submit.Wait = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the cost, and submit nothing.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -55,9 +67,11 @@ def sweep(
     fields = read_sweep_file(file) if file else {}
     flags = {"preset": preset, "scale": scale, "hosts": split_commas(host, "host") or None, "target": target}
     flags |= {"runtime_s": runtime, "ramp_s": ramp, "size": size, "repeats": repeats, "tool": tool}
-    fields |= _given(flags | {"title": title, "priority": priority})
+    flags |= {"title": title, "priority": priority, "boots_per_profile": boots_per_profile}
+    fields |= _given(flags | {"precision": _read_percent(precision)})
+    _override_boots(fields, _lists({"kernel": kernel, "iommu": iommu, "poll_queues": poll_queues}))
     axes = {"engine": engine, "rw": rw, "block_size": block_size, "iodepth": iodepth, "numjobs": numjobs}
-    matrix = _given({name: split_commas(values, name) or None for name, values in axes.items()})
+    matrix = _lists(axes)
     options = _read_options(option or []) | ({"buffered": True} if buffered else {})
     _override_cases(fields, matrix | _given({"workload": workload}), options)
 
@@ -67,38 +81,64 @@ def sweep(
         spec.hosts = [_only_host(client)]
     body = spec.model_dump(mode="json", exclude_unset=True)
     if dry_run:
-        _show_plan(client.post("/sweeps/plan", json=body), as_json)
+        sweep_submit.dry_run(client, body, as_json)
+    elif cron or time_zone or on_new_kernel:
+        when = {"cron": cron, "time_zone": time_zone, "on_new_kernel": on_new_kernel}
+        made = client.post(
+            "/schedules", json=when | {"sweep": sweep_submit.confirmed(client, body, confirm or [])}
+        )
+        if as_json:
+            print_json(made)
+        else:
+            print(f"Schedule {made['id']}; first run: {made['next_at'] or 'on the next new kernel'}.")
     else:
-        _follow(client, client.post("/sweeps", json=body), wait, as_json)
+        sweep_submit.submit(client, body, confirm or [], wait, as_json)
 
 
 def _given(flags: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if value is not None}
 
 
+def _lists(flags: dict[str, list[str] | None]) -> dict[str, list[str]]:
+    return {name: split_commas(values, name) for name, values in flags.items() if values}
+
+
+def _read_percent(text: str | None) -> float | None:
+    try:
+        return None if text is None else float(text.removesuffix("%")) / 100
+    except ValueError:
+        raise InputError(f"{text!r} is not a percentage: write one such as 2%.") from None
+
+
 def _read_options(assignments: list[str]) -> dict[str, Any]:
-    options = {}
-    for assignment in assignments:
-        name, _, values = assignment.partition("=")
-        try:
-            options[name.replace("-", "_")] = yaml.safe_load(f"[{values}]") or [True]
-        except yaml.YAMLError:
-            raise InputError(f"--option {assignment!r} cannot be read: write NAME=VALUE.") from None
-    return options
+    """A name with no value turns an option on."""
+    pairs = (assignment.partition("=") for assignment in assignments)
+    return {name.replace("-", "_"): split_commas([values or "true"], "option") for name, _, values in pairs}
+
+
+def _matrices(fields: dict[str, Any], name: str) -> list[dict[str, Any]]:
+    """The `cases` or `boots` that flags override: the file's, or else the preset's."""
+    matrices: list[dict[str, Any]] = (
+        resolve(SweepSpec.model_validate({"hosts": "?"} | fields))
+        .model_dump(exclude_unset=True)
+        .get(name, [])
+    )
+    return matrices
+
+
+def _override_boots(fields: dict[str, Any], axes: dict[str, Any]) -> None:
+    if axes:
+        fields["boots"] = [matrix | axes for matrix in _matrices(fields, "boots") or [{}]]
 
 
 def _override_cases(fields: dict[str, Any], axes: dict[str, Any], options: dict[str, Any]) -> None:
     if not axes and not options:
         return
-    matrices = fields.get("cases")
-    if not matrices and (preset := load_presets().get(str(fields.get("preset")))):
-        matrices = [matrix.model_dump(exclude_unset=True) for matrix in preset.cases]
+    matrices = _matrices(fields | {"scale": 1}, "cases")
     if not matrices and "engine" not in axes:
         raise InputError("Name the engines to measure with --engine, such as --engine libaio,io_uring.")
-    checked = SweepSpec.model_validate({"hosts": "?", "cases": matrices or [axes]}).cases
     fields["cases"] = [
-        matrix.model_dump(exclude_unset=True) | axes | {"options": matrix.options | options}
-        for matrix in checked
+        matrix | axes | {"options": matrix.get("options", {}) | options} for matrix in matrices or [{}]
     ]
 
 
@@ -107,40 +147,6 @@ def _only_host(client: Client) -> str:
     if len(names) != 1:
         raise InputError(f"Say where to run with --host; hosts with an agent: {', '.join(names) or 'none'}.")
     return names[0]
-
-
-def _print_notes(plan: dict[str, Any]) -> None:
-    for note in plan["notes"]:
-        console(stderr=True).print(f"Note: {note}", soft_wrap=True)
-
-
-def _show_plan(plan: dict[str, Any], as_json: bool) -> None:
-    _print_notes(plan)
-    if as_json:
-        print_json({"id": None, "state": "planned", "jobs": plan["jobs"], "plan": plan})
-    else:
-        print(
-            f"{plan['cases']} cases in {plan['jobs']} jobs, about {in_words(plan['seconds'])}. Not submitted."
-        )
-
-
-def _follow(client: Client, submitted: dict[str, Any], wait: bool, as_json: bool) -> None:
-    _print_notes(submitted["plan"])
-    if not as_json:
-        cost = f"{submitted['jobs']} jobs, about {in_words(submitted['plan']['seconds'])}"
-        print(f"Sweep {submitted['id']}: {cost}. {client.url}/sweeps/{submitted['id']}", flush=True)
-    latest = wait_for(client, submitted) if wait else submitted
-    if as_json:
-        print_json(latest)
-    elif wait:
-        print_results(client, latest["id"])
-    if wait and latest["state"] == "cancelled":
-        raise IolabError(f"Sweep {latest['id']} was cancelled.")
-    if wait and (failed := latest["progress"].get("failed")):
-        first = client.get(f"/sweeps/{latest['id']}/jobs", params={"state": "failed", "limit": 1})[0]
-        raise IolabError(
-            f"{failed} of {latest['jobs']} jobs failed, first {first['label']}: {first['reason']}"
-        )
 
 
 def presets(as_json: JsonFlag = False) -> None:

@@ -25,7 +25,8 @@ def read_sweep_file(path: Path) -> dict[str, Any]:
     if is_job_file(text):
         return _from_job_file(path, text)
     try:
-        fields = yaml.safe_load(text)
+        # Every value stays text, or kernel 6.10 would be 6.1 and `iommu: off` false.
+        fields = yaml.load(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}.") from None
     if not isinstance(fields, dict):

@@ -10,6 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from iolab.analysis.kernels import natural_key
 from iolab.cli.client import Client
 from iolab.cli.output import console, in_words, print_table
+from iolab_agent.cli.support import print_json
 from iolab_agent.errors import InputError, IolabError
 from iolab_agent.wire.case import Case
 
@@ -18,7 +19,23 @@ _PATIENCE_SECONDS = 120
 _PAGE = 1000
 
 
-def wait_for(client: Client, sweep: dict[str, Any]) -> dict[str, Any]:
+def follow(client: Client, sweep: dict[str, Any], as_json: bool) -> None:
+    """Wait for a sweep and show how it ended. A failed job or a cancelled sweep is an error."""
+    sweep = _wait_for(client, sweep)
+    if as_json:
+        print_json(sweep)
+    else:
+        _print_results(client, sweep["id"])
+    if sweep["state"] == "cancelled":
+        raise IolabError(f"Sweep {sweep['id']} was cancelled.")
+    if failed := sweep["progress"].get("failed"):
+        first = client.get(f"/sweeps/{sweep['id']}/jobs", params={"state": "failed", "limit": 1})[0]
+        raise IolabError(
+            f"{failed} of {sweep['jobs']} jobs failed, first {first['label']}: {first['reason']}"
+        )
+
+
+def _wait_for(client: Client, sweep: dict[str, Any]) -> dict[str, Any]:
     """Poll until the sweep ends, riding out a restart of the server or of an agent."""
     terminal = console(stderr=True)
     columns = (BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}"))
@@ -47,20 +64,31 @@ def _require_a_live_host(client: Client, sweep: dict[str, Any]) -> None:
     if sweep["progress"].get("running") or not sweep["progress"].get("queued"):
         return
     waiting = client.get(f"/sweeps/{sweep['id']}/jobs", params={"state": "queued", "limit": 1})
-    offline = {host["name"] for host in client.get("/hosts") if host["state"] == "offline"}
-    if waiting and waiting[0]["host"] in offline:
-        raise IolabError(
-            f"Host {waiting[0]['host']} is offline: sweep {sweep['id']} goes on when its agent is back."
-        )
+    stuck = {h["name"]: h["state"] for h in client.get("/hosts") if h["state"] in ("offline", "quarantined")}
+    if waiting and (host := waiting[0]["host"]) in stuck:
+        raise IolabError(f"Host {host} is {stuck[host]}: sweep {sweep['id']} goes on when it is back.")
 
 
-def print_results(client: Client, sweep_id: int) -> None:
-    repeats: dict[tuple[str, str, str], list[dict[str, Any]]] = defaultdict(list)
-    offset = 0
-    while runs := client.get("/runs", params={"sweep": sweep_id, "offset": offset, "limit": _PAGE})["runs"]:
-        offset += len(runs)
+def _print_results(client: Client, sweep_id: int) -> None:
+    repeats: dict[tuple[str, ...], list[dict[str, Any]]] = defaultdict(list)
+    measured: list[dict[str, Any]] = []
+    while runs := client.get("/runs", params={"sweep": sweep_id, "offset": len(measured), "limit": _PAGE})[
+        "runs"
+    ]:
         for run in runs:
-            repeats[run["host"], Case.model_validate(run).describe(), run["direction"] or ""].append(run)
+            conditions = {"kernel": run["kernel"], "iommu": run["iommu"], "poll_queues": run["poll_queues"]}
+            run["conditions"] = conditions | run["settings"]
+            measured.append(run)
+    # Unlike runs get rows of their own, named by what differs.
+    names = {name for run in measured for name in run["conditions"]}
+    with_result = [run for run in measured if run["status"] == "ok"]
+    differing = sorted(
+        name for name in names if len({run["conditions"].get(name) for run in with_result}) > 1
+    )
+    for run in measured:
+        conditions_text = [f"{name}={run['conditions'].get(name, 'unknown')}" for name in differing]
+        label = " ".join([Case.model_validate(run).describe(), *conditions_text])
+        repeats[run["host"], label, run["direction"] or ""].append(run)
     ordered = sorted(repeats, key=lambda key: [natural_key(part) for part in key])
     headers = ["Host", "Case", "Direction", "Runs>", "IOPS>", "p50 µs>", "p99 µs>", "Note"]
     print_table(headers, ((*key, *_medians(repeats[key])) for key in ordered))

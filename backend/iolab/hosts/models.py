@@ -32,6 +32,9 @@ class Agent(Base):
     report: Mapped[Json | None]
     seen_at: Mapped[datetime | None]
     dispatched_at: Mapped[datetime | None]
+    mode: Mapped[str] = mapped_column(server_default="active")  # Or drained, or quarantined.
+    mode_reason: Mapped[str | None]
+    reserved_by: Mapped[str | None]  # Only this user's sweeps run.
 
     host: Mapped[Host] = relationship(back_populates="agent")
 

@@ -1,13 +1,28 @@
 from fastapi import APIRouter
 
-from iolab.auth.deps import Viewer
-from iolab.hosts import service
-from iolab.hosts.schemas import HostOut
+from iolab.auth.deps import Operator, Viewer
+from iolab.hosts import overview, service
+from iolab.hosts.schemas import HostChange, HostDetail, HostOut
 from iolab.http.deps import DbSession
+from iolab_agent.wire.base import Name
 
 router = APIRouter(prefix="/hosts", tags=["hosts"])
 
 
 @router.get("")
 def list_hosts(db: DbSession, user: Viewer) -> list[HostOut]:
-    return service.list_hosts(db)
+    return overview.list_hosts(db)
+
+
+@router.get("/{name}")
+def get_host(name: Name, db: DbSession, user: Viewer) -> HostDetail:
+    return overview.host_detail(db, service.get_host(db, name))
+
+
+@router.patch("/{name}")
+def change_host(name: Name, body: HostChange, db: DbSession, user: Operator) -> HostOut:
+    """Drain, resume, reserve or free a host."""
+    host = service.get_host(db, name)
+    overview.change_host(db, host, body, user.name, user.role == "admin")
+    db.commit()
+    return overview.list_hosts(db, host)[0]

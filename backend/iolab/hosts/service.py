@@ -4,16 +4,13 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Session, joinedload
+from sqlalchemy.orm import Session
 
 from iolab.auth.secrets import hash_secret, new_secret
-from iolab.db import after_commit, database_now
+from iolab.db import after_commit
 from iolab.errors import NotFoundError
 from iolab.hosts import broker
 from iolab.hosts.models import Agent, Host
-from iolab.hosts.schemas import HostOut, HostState
-from iolab.jobs.models import Job
-from iolab.runs.models import Cell
 from iolab.runs.tags import ensure_hosts, record_boot
 from iolab_agent.wire.protocol import HostReport
 
@@ -66,36 +63,3 @@ def get_host(db: Session, name: str) -> Host:
         with_agents = ", ".join(db.scalars(sa.select(Host.name).join(Agent).order_by(Host.name).limit(20)))
         raise NotFoundError(f"There is no host {name!r}; hosts with an agent: {with_agents or 'none'}.")
     return host
-
-
-def list_hosts(db: Session) -> list[HostOut]:
-    """Hosts that have an agent or runs."""
-    has_runs = sa.exists().where(Cell.host_id == Host.id, Cell.runs > 0)
-    hosts = (
-        sa.select(Host).where(Host.agent.has() | has_runs).options(joinedload(Host.agent)).order_by(Host.name)
-    )
-    open_jobs = sa.select(Job.host_id, Job.state, sa.func.count()).where(Job.state.in_(("queued", "running")))
-    counts = {(host, state): n for host, state, n in db.execute(open_jobs.group_by(Job.host_id, Job.state))}
-    online_since = database_now(db) - OFFLINE_AFTER
-
-    def state_of(host: Host) -> HostState:
-        if host.agent is None:
-            return "no_agent"
-        if host.agent.seen_at is None or host.agent.seen_at < online_since:
-            return "offline"
-        return "busy" if (host.id, "running") in counts else "online"
-
-    def describe(host: Host) -> HostOut:
-        report = last_report(host.agent)
-        return HostOut(
-            name=host.name,
-            state=state_of(host),
-            synthetic=host.synthetic,
-            seen_at=host.agent.seen_at if host.agent else None,
-            agent_version=report.agent_version if report else None,
-            environment=report.inspection if report else None,
-            targets=report.targets if report else [],
-            queued_jobs=counts.get((host.id, "queued"), 0),
-        )
-
-    return [describe(host) for host in db.scalars(hosts)]

@@ -10,29 +10,26 @@ from iolab.hosts import broker
 from iolab.hosts.models import Agent
 from iolab.hosts.service import OFFLINE_AFTER, lock_agent
 from iolab.jobs.models import Job
-from iolab.sweeps.models import Sweep
+from iolab.jobs.queue import next_job, running_job, take_back
+from iolab.reboots.service import is_booted_for
 
 _RESEND_AFTER = timedelta(seconds=3)
 
 
-def running_job(db: Session, host_id: int) -> Job | None:
-    return db.scalar(sa.select(Job).where(Job.host_id == host_id, Job.state == "running"))
-
-
-def next_job_id(db: Session, host_id: int) -> int | None:
-    """The first queued job of the most urgent sweep that is going on."""
-    first = sa.select(Job.id).where(Job.host_id == host_id, Job.sweep_id == Sweep.id, Job.state == "queued")
-    head = first.order_by(Job.id).limit(1).lateral()
-    heads = sa.select(head.c.id).select_from(Sweep).join(head, sa.true()).where(Sweep.control == "active")
-    job_id: int | None = db.scalar(heads.order_by(Sweep.priority.desc(), Sweep.id).limit(1))
-    return job_id
+def due_job(db: Session, agent: Agent) -> Job | None:
+    """The job that the host may start now. If a reboot has to come first, that is ordered instead."""
+    if running_job(db, agent.host_id):
+        return None
+    job = next_job(db, agent)
+    return job if is_booted_for(db, agent, job) else None
 
 
 def dispatch(db: Session, agent: Agent) -> None:
-    """Send the next job of an idle host once the transaction commits. The agent must be locked."""
-    if running_job(db, agent.host_id) is None and (job_id := next_job_id(db, agent.host_id)):
-        agent.dispatched_at = database_now(db)
-        after_commit(db, lambda: broker.send_job(agent.host_id, job_id))
+    """Send the due job once the transaction commits. The agent must be locked."""
+    agent.dispatched_at = database_now(db)
+    if job := due_job(db, agent):
+        host_id, job_id = agent.host_id, job.id
+        after_commit(db, lambda: broker.send_job(host_id, job_id))
 
 
 def reconcile(db: Session) -> None:
@@ -52,14 +49,4 @@ def reconcile(db: Session) -> None:
             take_back(db, job)
         dispatch(db, agent)
         db.commit()
-
-
-def take_back(db: Session, job: Job) -> None:
-    """End a lease without an outcome. The token stays good until the next claim, should one still come."""
-    job.state = "cancelled" if is_cancelled(db, job) else "queued"
-    job.lease_expires_at = None
-    db.flush()
-
-
-def is_cancelled(db: Session, job: Job) -> bool:
-    return db.scalar(sa.select(Sweep.control).where(Sweep.id == job.sweep_id)) == "cancelled"
+        db.expire_all()  # Once unlocked, what was read of this host's jobs may change.

@@ -1,7 +1,6 @@
 """What an agent may do with its jobs. PostgreSQL alone decides who holds one and how it ended."""
 
 from datetime import timedelta
-from uuid import uuid4
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -10,18 +9,18 @@ from iolab.db import database_now
 from iolab.errors import ConflictError, NotFoundError
 from iolab.hosts.models import Agent
 from iolab.hosts.service import last_report, lock_agent, save_report
-from iolab.jobs.dispatch import dispatch, is_cancelled, next_job_id, running_job, take_back
+from iolab.jobs import outcomes
+from iolab.jobs.dispatch import dispatch, due_job
 from iolab.jobs.models import Job
-from iolab.runs.ingest import Origin, store_runs
+from iolab.jobs.queue import is_cancelled, running_job, take_back
+from iolab.reboots import service as reboots
 from iolab.settings import get_settings
-from iolab_agent.wire.environment import Environment
 from iolab_agent.wire.job import JobSpec
-from iolab_agent.wire.protocol import Held, HostReport, Lease, Orders, Outcome
-from iolab_agent.wire.run import Run, direction_of
+from iolab_agent.wire.preparation import Preparation
+from iolab_agent.wire.protocol import Heartbeat, Held, HostReport, Lease, Orders, Outcome
 
 # A case that crashes its host must not hold up the rest of the sweep for ever.
 MAX_ATTEMPTS = 3
-_WORST_FIRST = ("failed", "unsupported", "ok")
 
 
 def _heard_from(db: Session, host_id: int) -> Agent:
@@ -48,35 +47,56 @@ def report(db: Session, host_id: int, host_report: HostReport) -> None:
     save_report(db, agent, host_report)
     if job := running_job(db, host_id):
         take_back(db, job)
+    reboots.verify(db, agent, host_report)
     dispatch(db, agent)
 
 
 def claim(db: Session, host_id: int, job_id: int) -> Lease | None:
-    """None if the job is not this host's next, as when its message is a duplicate."""
+    """None if the job is not due, as when its message is a duplicate."""
     agent = _heard_from(db, host_id)
     job = _own_job(db, host_id, job_id)
-    if running_job(db, host_id) or next_job_id(db, host_id) != job.id:
-        return None
-    if job.attempts >= MAX_ATTEMPTS:
-        # Decided only now, when the agent is back and has shown that it kept no outcome.
-        reason = f"The agent or its host died during each of {job.attempts} attempts: see the host's logs."
-        _finish(db, agent, job, [failed_run(agent, job, reason)])
+    if job.state != "queued" or due_job(db, agent) is not job or _given_up(db, agent, job):
         return None
     job.token += 1
     job.attempts += 1
     job.started_at = agent.seen_at
     _extend(db, job)
-    return Lease(job_id=job.id, token=job.token, target=job.target, spec=JobSpec.model_validate(job.spec))
+    return Lease(
+        job_id=job.id,
+        token=job.token,
+        target=job.target,
+        spec=JobSpec.model_validate(job.spec),
+        preparation=Preparation.model_validate(job.preparation),
+    )
 
 
-def heartbeat(db: Session, host_id: int, held: Held | None) -> Orders:
-    _heard_from(db, host_id)
-    if held is None:
-        return Orders()
-    job = _own_job(db, host_id, held.job_id)
+def _given_up(db: Session, agent: Agent, job: Job) -> bool:
+    """Decided only at a claim, when the agent has shown that it kept no outcome and what its targets are."""
+    if job.attempts < MAX_ATTEMPTS and job.drive is None:
+        return False
+    last = last_report(agent)
+    target = next((target for target in last.targets if target.name == job.target), None) if last else None
+    if job.attempts >= MAX_ATTEMPTS:
+        reason = f"The agent or its host died during each of {job.attempts} attempts: see the host's logs."
+        outcomes.fail(db, agent, job, reason, target.environment if target else None)
+    elif target is None or target.drive_name() != job.drive:
+        problem = target.problem if target else None
+        changed = f"Target {job.target} is no longer the drive that was confirmed: submit the sweep again."
+        outcomes.fail(db, agent, job, problem or changed)
+    else:
+        return False
+    dispatch(db, agent)
+    return True
+
+
+def heartbeat(db: Session, host_id: int, beat: Heartbeat) -> Orders:
+    agent = _heard_from(db, host_id)
+    if beat.held is None:
+        return Orders(reboot=reboots.hand_over(db, agent, beat.boot_id))
+    job = _own_job(db, host_id, beat.held.job_id)
     # A lease that ran out while the server was away is taken up again.
     still_held = job.state == "running" or (job.state == "queued" and not running_job(db, host_id))
-    if job.token != held.token or not still_held or job.started_at is None:
+    if job.token != beat.held.token or not still_held or job.started_at is None:
         return Orders(stop=True)
     _extend(db, job)
     return Orders(stop=is_cancelled(db, job))
@@ -99,33 +119,13 @@ def complete(db: Session, host_id: int, outcome: Outcome) -> None:
     job = _own_job(db, host_id, outcome.job_id)
     if job.token != outcome.token or not job.token:
         raise ConflictError(f"Job {job.id} is not held under token {outcome.token}.")
-    if job.state not in _WORST_FIRST:
+    if job.state not in outcomes.ENDINGS_WORST_FIRST:
         job.log = outcome.log
-        _finish(db, agent, job, outcome.runs)
+        outcomes.finish(db, agent, job, outcome.runs)
+        dispatch(db, agent)
 
 
-def _finish(db: Session, agent: Agent, job: Job, runs: list[Run]) -> None:
-    tagged = [run.model_copy(update={"host": agent.host.name, "target": job.target}) for run in runs]
-    store_runs(db, tagged, Origin(job_id=job.id, sweep_id=job.sweep_id))
-    worst = min(runs, key=lambda run: _WORST_FIRST.index(run.status))
-    job.state, job.reason = worst.status, worst.reason
-    job.finished_at, job.lease_expires_at = database_now(db), None
-    db.flush()
+def refuse_reboot(db: Session, host_id: int, reason: str) -> None:
+    agent = _heard_from(db, host_id)
+    reboots.refused(db, agent, reason)
     dispatch(db, agent)
-
-
-def failed_run(agent: Agent, job: Job, reason: str) -> Run:
-    """The outcome of a job that gave none, under the environment that its host last reported."""
-    case = JobSpec.model_validate(job.spec).case
-    last = last_report(agent)
-    seen = {target.name: target.environment for target in last.targets} if last else {}
-    return Run(
-        **dict(case),
-        **dict(seen.get(job.target, Environment())),
-        id=uuid4(),
-        boot_id=last.inspection.boot_id if last else None,
-        direction=direction_of(case.rw),
-        status="failed",
-        reason=reason,
-        started_at=job.started_at,
-    )

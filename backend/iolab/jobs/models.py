@@ -5,9 +5,11 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from iolab.db import Base, Id, Json, Zero
 
+OPEN_STATES = ("queued", "running")
+
 
 class Job(Base):
-    """queued -> running -> ok, unsupported or failed; or cancelled. A lost lease makes it queued again."""
+    """queued -> running -> ok, unsupported or failed; or cancelled or skipped. A lost lease requeues it."""
 
     __tablename__ = "jobs"
     __table_args__ = (
@@ -22,6 +24,12 @@ class Job(Base):
     host_id: Mapped[int] = mapped_column(sa.ForeignKey("hosts.id"))
     target: Mapped[str]
     spec: Mapped[Json]
+    preparation: Mapped[Json]
+    drive: Mapped[str | None]  # The drive that the user agreed to have overwritten.
+    # Jobs of one sweep and host that have the same number share a boot; null needs the default boot.
+    boot_number: Mapped[int | None]
+    boot_profile: Mapped[Json | None]
+    repeat_group: Mapped[Zero]  # Equal among the repeats of one measurement in one boot.
     state: Mapped[str] = mapped_column(server_default="queued")
     token: Mapped[Zero]
     attempts: Mapped[Zero]  # Claims that were not handed back in good order.

@@ -10,7 +10,7 @@ from iolab.hosts.service import find_agent
 from iolab.http.deps import DbSession
 from iolab.jobs import leases
 from iolab.schemas import RowId
-from iolab_agent.wire.protocol import Heartbeat, Held, HostReport, Lease, Orders, Outcome
+from iolab_agent.wire.protocol import Heartbeat, Held, HostReport, Lease, Orders, Outcome, RebootRefusal
 
 router = APIRouter(prefix="/agent", tags=["agent"])
 
@@ -34,7 +34,7 @@ def report_host(body: HostReport, host_id: HostId, db: DbSession) -> None:
 
 @router.post("/heartbeat")
 def send_heartbeat(body: Heartbeat, host_id: HostId, db: DbSession) -> Orders:
-    orders = leases.heartbeat(db, host_id, body.held)
+    orders = leases.heartbeat(db, host_id, body)
     db.commit()
     return orders
 
@@ -51,6 +51,13 @@ def claim_job(job_id: RowId, host_id: HostId, db: DbSession) -> Lease:
 @router.post("/release", status_code=status.HTTP_204_NO_CONTENT)
 def release_job(body: Held, host_id: HostId, db: DbSession) -> None:
     leases.release(db, host_id, body)
+    db.commit()
+
+
+@router.post("/reboot-refusals", status_code=status.HTTP_204_NO_CONTENT)
+def refuse_reboot(body: RebootRefusal, host_id: HostId, db: DbSession) -> None:
+    """The reboot that was ordered could not be started."""
+    leases.refuse_reboot(db, host_id, body.reason)
     db.commit()
 
 

@@ -12,7 +12,8 @@ class Sweep(Base):
     spec: Mapped[Json]  # As submitted.
     plan: Mapped[Json]  # As worked out then: totals, and what was left out.
     priority: Mapped[Zero]
-    # What people asked for: active or cancelled. How far it has come is read from its jobs.
+    precision: Mapped[float | None]
+    # What people asked for: active, paused or cancelled. How far it has come is read from its jobs.
     control: Mapped[str] = mapped_column(server_default="active")
     author: Mapped[str]
     created_at: Mapped[Now]

@@ -1,64 +1,118 @@
-"""Works a sweep out into jobs, refusing at once whatever could not run."""
+"""Works a sweep out into jobs, in the order in which they should run."""
 
 import random
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 from sqlalchemy.orm import Session
 
 from iolab.errors import TooLargeError
-from iolab.hosts.models import Host
-from iolab.hosts.service import get_host, last_report
+from iolab.hosts.service import get_host
+from iolab.sweeps.cost import PlannedJob, estimate
+from iolab.sweeps.fitting import Fit, fit_to_host
 from iolab.sweeps.presets import resolve
-from iolab.sweeps.schemas import PlanOut
-from iolab.sweeps.spec import Experiment, SweepSpec
+from iolab.sweeps.schemas import DriveAtRisk, PlanOut
+from iolab.sweeps.spec import MAX_JOBS, Experiment, SweepSpec
 from iolab_agent.errors import InputError
+from iolab_agent.wire.boot import BootProfile
 from iolab_agent.wire.job import JobSpec
-from iolab_agent.wire.protocol import TargetReport
 from iolab_agent.wire.runnable import check_runnable
 
-MAX_JOBS = 100_000
 _SEEDS = 2**31
-
-
-@dataclass(frozen=True)
-class PlannedJob:
-    host_id: int
-    target: str
-    spec: JobSpec
+_HOUR = 3600
 
 
 @dataclass
 class Plan:
     title: str
-    cases: int
+    precision: float | None
     jobs: list[PlannedJob] = field(default_factory=list)
+    drives: list[DriveAtRisk] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def summary(self) -> PlanOut:
-        seconds: dict[int, float] = {}
-        for job in self.jobs:
-            seconds[job.host_id] = seconds.get(job.host_id, 0) + job.spec.runtime_s + job.spec.ramp_s
-        return PlanOut(jobs=len(self.jobs), cases=self.cases, seconds=max(seconds.values()), notes=self.notes)
+    def summary(self, db: Session) -> PlanOut:
+        return estimate(db, self.jobs).model_copy(update={"drives": self.drives, "notes": self.notes})
+
+    def require_confirmation(self, confirmed: Collection[str]) -> None:
+        for drive in self.drives:
+            if drive.name not in confirmed:
+                raise InputError(
+                    f"This destroys all data on {drive.model or 'the drive'} {drive.name} "
+                    f"(target {drive.target} of host {drive.host}): agree with --confirm {drive.name}."
+                )
 
 
 def plan_sweep(db: Session, spec: SweepSpec) -> Plan:
-    experiment, notes = resolve(spec)
-    host_names = list(dict.fromkeys(spec.hosts))
-    jobs = len(host_names) * experiment.repeats * sum(matrix.count() for matrix in experiment.cases)
-    if jobs > MAX_JOBS:
-        raise TooLargeError(f"This sweep has {jobs:,} jobs, and the limit is {MAX_JOBS:,}: split it.")
+    experiment = resolve(spec)
     job_specs = _job_specs(experiment)
-    plan = Plan(experiment.title or _default_title(job_specs), len(job_specs), notes=notes)
+    plan = Plan(experiment.title or _default_title(job_specs), experiment.precision)
     order = random.Random(spec.seed)
-    for host in (get_host(db, name) for name in host_names):
-        target = _choose_target(host, spec.target)
-        plan.notes += _caveats(host, target, job_specs)
-        # Round by round, so that drift falls on all cases alike and a sweep cut short has covered them all.
-        for _ in range(experiment.repeats):
-            for job_spec in order.sample(job_specs, len(job_specs)):
-                seeded = job_spec.model_copy(update={"seed": order.randrange(1, _SEEDS)})
-                plan.jobs.append(PlannedJob(host.id, target.name, seeded))
+    for host in (get_host(db, name) for name in dict.fromkeys(spec.hosts)):
+        fit = fit_to_host(host, spec, experiment, job_specs)
+        a_repeat = len(job_specs) * len(fit.preparations) * max(1, len(fit.profiles))
+        _check_size(len(plan.jobs) + a_repeat * experiment.repeats)
+        plan.jobs += _with_hourly_rests(
+            list(_host_jobs(host.id, fit, experiment, job_specs, order)), experiment
+        )
+        plan.notes += [f"Host {host.name}: {note}" for note in fit.notes]
+        if fit.destructive:
+            model = fit.target.environment.settings.get("model")
+            drive = DriveAtRisk(
+                host=host.name, target=fit.target.name, name=fit.target.drive_name(), model=model
+            )
+            plan.drives.append(drive)
     return plan
+
+
+def _check_size(jobs: int) -> None:
+    if jobs > MAX_JOBS:
+        raise TooLargeError(f"This sweep has over {MAX_JOBS:,} jobs, which is the limit: split it.")
+
+
+def boot_order(profiles: Sequence[BootProfile], experiment: Experiment) -> list[tuple[BootProfile, int]]:
+    """Each boot with its share of the repeats, as A B B A, so that slow drift falls on all profiles alike."""
+    passes = min(experiment.boots_per_profile, experiment.repeats)
+    return [
+        (profile, len(range(number, experiment.repeats, passes)))
+        for number in range(passes)
+        for profile in (reversed(profiles) if number % 2 else profiles)
+    ]
+
+
+def _host_jobs(
+    host_id: int, fit: Fit, experiment: Experiment, job_specs: Sequence[JobSpec], order: random.Random
+) -> Iterator[PlannedJob]:
+    measurements = list(enumerate(product(job_specs, fit.preparations)))
+    boots: Sequence[tuple[BootProfile | None, int]] = boot_order(fit.profiles, experiment)
+    for boot_number, (profile, repeats) in enumerate(boots or [(None, experiment.repeats)]):
+        # Round by round, so that a sweep cut short has covered every case.
+        for _ in range(repeats):
+            for index, (job_spec, preparation) in order.sample(measurements, len(measurements)):
+                yield PlannedJob(
+                    host_id=host_id,
+                    target=fit.target.name,
+                    spec=job_spec.model_copy(update={"seed": order.randrange(1, _SEEDS)}),
+                    preparation=preparation,
+                    drive=fit.target.drive_name() if fit.destructive else None,
+                    boot_number=None if profile is None else boot_number,
+                    boot_profile=profile,
+                    repeat_group=boot_number * len(measurements) + index,
+                )
+
+
+def _with_hourly_rests(jobs: list[PlannedJob], experiment: Experiment) -> list[PlannedJob]:
+    rest = experiment.preparation.hourly_rest_s
+    # A preset's rests were left out if its drive was.
+    if not rest or (experiment.preparation.drive and not jobs[0].preparation.drive):
+        return jobs
+    busy = 0.0
+    for job in jobs:
+        if busy >= _HOUR:
+            job.preparation = job.preparation.model_copy(update={"cool_down_s": rest})
+            busy = -rest
+        busy += job.seconds()
+    return jobs
 
 
 def _job_specs(experiment: Experiment) -> list[JobSpec]:
@@ -66,21 +120,15 @@ def _job_specs(experiment: Experiment) -> list[JobSpec]:
         raise InputError("Nothing to measure: name at least one engine, or a preset.")
     if not experiment.runtime_s:
         raise InputError("The run time must be above zero, such as 2s.")
+    timing = experiment.model_dump(include={"tool", "runtime_s", "ramp_s"})
     specs: dict[tuple[str, int | None], JobSpec] = {}
     for matrix in experiment.cases:
-        size = matrix.size or experiment.size
-        for case in matrix.cases():
-            if case.workload == "block" and case.numjobs is None:
-                case.numjobs = 1
-            spec = JobSpec(
-                case=case,
-                tool=experiment.tool,
-                runtime_s=experiment.runtime_s,
-                ramp_s=experiment.ramp_s,
-                size=size,
-            )
+        size = experiment.size if matrix.size is None else matrix.size
+        cases = matrix.cases()
+        _check_size((len(specs) + len(cases)) * experiment.repeats)
+        for case in cases:
+            specs[case.identity(), size] = spec = JobSpec(case=case, size=size, **timing)
             check_runnable(spec)
-            specs[case.identity(), size] = spec
     return list(specs.values())
 
 
@@ -90,33 +138,3 @@ def _default_title(specs: list[JobSpec]) -> str:
     patterns = dict.fromkeys(spec.case.rw or spec.case.workload for spec in specs)
     engines = dict.fromkeys(spec.case.engine or "" for spec in specs)
     return f"{', '.join(patterns)}: {', '.join(engines) if len(engines) <= 3 else f'{len(engines)} engines'}"
-
-
-def _choose_target(host: Host, wanted: str | None) -> TargetReport:
-    if host.agent is None:
-        raise InputError(f"Host {host.name} has no agent, only imported results: enrol it first.")
-    report = last_report(host.agent)
-    if report is None:
-        raise InputError(
-            f"The agent of host {host.name} has not reported yet: start it with `iolab-agent run`."
-        )
-    # A device is used only when it is named.
-    for target in report.targets:
-        if target.name == wanted or (wanted is None and target.kind == "scratch"):
-            return target
-    granted = ", ".join(target.name for target in report.targets)
-    missing = f"target {wanted!r}" if wanted else "scratch directory"
-    raise InputError(
-        f"Host {host.name} has not granted a {missing}: choose one of its targets ({granted}), "
-        "or add one under [targets] in its agent's configuration."
-    )
-
-
-def _caveats(host: Host, target: TargetReport, specs: list[JobSpec]) -> list[str]:
-    largest = max(spec.size or 0 for spec in specs)
-    if target.capacity_bytes is not None and largest > target.capacity_bytes:
-        raise InputError(
-            f"The working set of {largest:,} bytes does not fit target {target.name} of host {host.name}, "
-            f"which has room for {target.capacity_bytes:,}: lower the size or the scale."
-        )
-    return []

@@ -34,16 +34,22 @@ def list_presets() -> list[PresetOut]:
     ]
 
 
-def resolve(spec: SweepSpec) -> tuple[Experiment, list[str]]:
-    """The experiment that a sweep asks for, scaled, and notes on how it departs from its preset."""
+def resolve(spec: SweepSpec) -> Experiment:
+    """The experiment that a sweep asks for, scaled."""
     given = {name: getattr(spec, name) for name in spec.model_fields_set & Experiment.model_fields.keys()}
     if spec.preset is None:
-        return _scaled(Experiment(**given), spec.scale), []
+        return _scaled(Experiment(**given), spec.scale)
     presets = load_presets()
     if spec.preset not in presets:
         raise InputError(f"There is no preset {spec.preset!r}: choose one of {', '.join(presets)}.")
-    overrides = {name: value for name, value in given.items() if value not in (None, [])}
-    return _scaled(presets[spec.preset], spec.scale).model_copy(update=overrides), []
+    preset = _scaled(presets[spec.preset], spec.scale)
+    # `boots: []` turns a preset's reboots off, but a form's empty fields override nothing.
+    overrides = {name: value for name, value in given.items() if value not in (None, []) or name == "boots"}
+    if "preparation" in given:
+        overrides["preparation"] = preset.preparation.model_copy(
+            update=spec.preparation.model_dump(exclude_unset=True)
+        )
+    return preset.model_copy(update=overrides)
 
 
 def _scaled(experiment: Experiment, scale: float) -> Experiment:
@@ -53,9 +59,11 @@ def _scaled(experiment: Experiment, scale: float) -> Experiment:
     def size(full: int | None) -> int | None:
         return full and max(min(full, _SMALLEST_SIZE), round(full * scale / _MIB) * _MIB)
 
+    rests = {name: getattr(experiment.preparation, name) * scale for name in ("cool_down_s", "hourly_rest_s")}
     scaled = {
         "runtime_s": max(min(experiment.runtime_s, _SHORTEST_RUN_S), experiment.runtime_s * scale),
         "ramp_s": experiment.ramp_s * scale,
+        "preparation": experiment.preparation.model_copy(update=rests),
         "repeats": max(1, round(experiment.repeats * scale)),
         "size": size(experiment.size),
         "cases": [matrix.model_copy(update={"size": size(matrix.size)}) for matrix in experiment.cases],

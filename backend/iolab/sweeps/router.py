@@ -6,8 +6,8 @@ from fastapi.responses import PlainTextResponse
 from iolab.auth.deps import Operator, Viewer
 from iolab.http.deps import DbSession
 from iolab.schemas import PageSize, RowId
-from iolab.sweeps import planner, presets, service
-from iolab.sweeps.schemas import JobOut, JobState, PlanOut, PresetOut, SweepOut
+from iolab.sweeps import controls, planner, presets, service
+from iolab.sweeps.schemas import JobOut, JobState, PlanOut, PresetOut, SweepChange, SweepOut
 from iolab.sweeps.spec import SweepSpec
 from iolab_agent.wire.base import Count
 
@@ -22,7 +22,7 @@ def list_presets(user: Viewer) -> list[PresetOut]:
 @router.post("/sweeps/plan")
 def plan_sweep(spec: SweepSpec, db: DbSession, user: Viewer) -> PlanOut:
     """Check a sweep and work out its cost, without submitting it."""
-    return planner.plan_sweep(db, spec).summary()
+    return planner.plan_sweep(db, spec).summary(db)
 
 
 @router.post("/sweeps", status_code=status.HTTP_201_CREATED)
@@ -46,9 +46,25 @@ def get_sweep(sweep_id: RowId, db: DbSession, user: Viewer) -> SweepOut:
 @router.post("/sweeps/{sweep_id}/cancel")
 def cancel_sweep(sweep_id: RowId, db: DbSession, user: Operator) -> SweepOut:
     sweep = service.get_sweep(db, sweep_id)
-    service.cancel(db, sweep)
+    controls.cancel(db, sweep)
     db.commit()
     return service.describe(db, [sweep])[0]
+
+
+@router.patch("/sweeps/{sweep_id}")
+def change_sweep(sweep_id: RowId, body: SweepChange, db: DbSession, user: Operator) -> SweepOut:
+    sweep = service.get_sweep(db, sweep_id)
+    controls.change(db, sweep, body)
+    db.commit()
+    return service.describe(db, [sweep])[0]
+
+
+@router.post("/sweeps/{sweep_id}/retry", status_code=status.HTTP_201_CREATED)
+def retry_sweep(sweep_id: RowId, db: DbSession, user: Operator) -> SweepOut:
+    """A new sweep of this one's failed jobs."""
+    retry = controls.retry_failed(db, service.get_sweep(db, sweep_id), user.name)
+    db.commit()
+    return service.describe(db, [retry])[0]
 
 
 @router.get("/sweeps/{sweep_id}/jobs")

@@ -3,10 +3,17 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from iolab.schemas import Response
+from iolab.schemas import Request, Response
 
-SweepState = Literal["queued", "running", "done", "cancelled"]
-JobState = Literal["queued", "running", "ok", "unsupported", "failed", "cancelled"]
+SweepState = Literal["queued", "running", "paused", "done", "cancelled"]
+JobState = Literal["queued", "running", "ok", "unsupported", "failed", "cancelled", "skipped"]
+
+
+class DriveAtRisk(Response):
+    host: str
+    target: str
+    name: str = Field(description="What `confirm` must hold: the drive's serial number, where it has one.")
+    model: str | None
 
 
 class PlanOut(Response):
@@ -14,7 +21,10 @@ class PlanOut(Response):
 
     jobs: int
     cases: int
-    seconds: float = Field(description="Measuring time on the busiest host.")
+    reboots: int
+    seconds: float = Field(description="On the busiest host, with rests and reboots, if no case stops early.")
+    bytes_written: float = Field(description="An estimate, from each target's speed so far.")
+    drives: list[DriveAtRisk] = Field(description="The drives whose contents the sweep destroys.")
     notes: list[str] = Field(description="What was left out or changed, and why.")
 
 
@@ -34,11 +44,17 @@ class SweepOut(Response):
     spec: dict[str, Any] = Field(description="As submitted, with its seed: post it to run the sweep again.")
 
 
+class SweepChange(Request):
+    paused: bool | None = Field(default=None, description="Pausing lets the running job finish.")
+    priority: int | None = Field(default=None, ge=-100, le=100)
+
+
 class JobOut(Response):
     id: int
     host: str
     target: str
     label: str
+    boot: str | None
     state: JobState
     reason: str | None
     started_at: datetime | None

@@ -5,56 +5,51 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from iolab.db import one_of
+from iolab.db import Json, one_of
 from iolab.errors import NotFoundError
 from iolab.hosts.models import Agent, Host
 from iolab.hosts.service import lock_agent
 from iolab.jobs.dispatch import dispatch
-from iolab.jobs.models import Job
+from iolab.jobs.models import OPEN_STATES, Job
+from iolab.sweeps.cost import REBOOT_SECONDS, SECONDS_A_JOB
 from iolab.sweeps.models import Sweep
 from iolab.sweeps.planner import plan_sweep
 from iolab.sweeps.schemas import JobOut, JobState, SweepOut, SweepState
 from iolab.sweeps.spec import SweepSpec
+from iolab_agent.wire.boot import BootProfile
 from iolab_agent.wire.case import Case
-
-_OPEN = ("queued", "running")
 
 
 def submit(db: Session, spec: SweepSpec, author: str) -> Sweep:
     if spec.seed is None:
         spec.seed = secrets.randbits(31)  # Recorded, so that the sweep can be repeated exactly.
     plan = plan_sweep(db, spec)
+    plan.require_confirmation(spec.confirm)
     sweep = Sweep(
         title=plan.title,
         preset=spec.preset,
-        spec=spec.model_dump(mode="json", exclude_unset=True),
-        plan=plan.summary().model_dump(),
+        # Whoever runs it again confirms again.
+        spec=spec.model_dump(mode="json", exclude_unset=True, exclude={"confirm"}),
+        plan=plan.summary(db).model_dump(),
         priority=spec.priority,
+        precision=plan.precision,
         author=author,
     )
-    db.add(sweep)
-    db.flush()
-    rows = [
-        {"sweep_id": sweep.id, "host_id": job.host_id, "target": job.target, "spec": job.spec.model_dump()}
-        for job in plan.jobs
-    ]
-    db.execute(sa.insert(Job), rows)
-    for agent in _lock_agents(db, sweep):
-        dispatch(db, agent)
+    enqueue(db, sweep, [job.as_row() for job in plan.jobs])
     return sweep
 
 
-def cancel(db: Session, sweep: Sweep) -> None:
-    """Queued jobs end at once, and a running one at its agent's next heartbeat. Finished runs stay."""
-    _lock_agents(db, sweep)
-    if db.scalar(sa.select(sa.exists().where(Job.sweep_id == sweep.id, Job.state.in_(_OPEN)))):
-        sweep.control = "cancelled"
-        db.execute(
-            sa.update(Job).where(Job.sweep_id == sweep.id, Job.state == "queued").values(state="cancelled")
-        )
+def enqueue(db: Session, sweep: Sweep, jobs: Sequence[Json]) -> None:
+    db.add(sweep)
+    db.flush()
+    db.execute(
+        sa.insert(Job).execution_options(render_nulls=True), [job | {"sweep_id": sweep.id} for job in jobs]
+    )
+    for agent in lock_agents(db, sweep):
+        dispatch(db, agent)
 
 
-def _lock_agents(db: Session, sweep: Sweep) -> list[Agent]:
+def lock_agents(db: Session, sweep: Sweep) -> list[Agent]:
     host_ids = sa.select(Job.host_id).where(Job.sweep_id == sweep.id).distinct().order_by(Job.host_id)
     return [lock_agent(db, host_id) for host_id in db.scalars(host_ids).all()]
 
@@ -75,19 +70,25 @@ def _state(sweep: Sweep, progress: Counter[str]) -> SweepState:
         return "cancelled"
     if not progress["queued"] and not progress["running"]:
         return "done"
+    if sweep.control == "paused":
+        return "paused"
     return "queued" if progress["queued"] == progress.total() else "running"
 
 
 def describe(db: Session, sweeps: Sequence[Sweep]) -> list[SweepOut]:
-    planned = Job.spec["runtime_s"].as_float() + Job.spec["ramp_s"].as_float()
+    rest = sa.func.coalesce(Job.preparation["cool_down_s"].as_float(), 0)
+    measuring = sa.func.sum(
+        Job.spec["runtime_s"].as_float() + Job.spec["ramp_s"].as_float() + rest + SECONDS_A_JOB
+    )
+    planned = measuring + REBOOT_SECONDS * sa.func.count(Job.boot_number.distinct())
     groups = (Job.sweep_id, Job.host_id, Job.state)
-    query = sa.select(*groups, sa.func.count(), sa.func.sum(planned).filter(Job.state.in_(_OPEN)))
+    query = sa.select(*groups, sa.func.count(), planned)
     progress: dict[int, Counter[str]] = defaultdict(Counter)
     left: dict[int, dict[int, float]] = defaultdict(lambda: defaultdict(float))
     rows = db.execute(query.where(one_of(Job.sweep_id, (sweep.id for sweep in sweeps))).group_by(*groups))
     for sweep_id, host_id, state, count, seconds in rows:
         progress[sweep_id][state] += count
-        left[sweep_id][host_id] += seconds or 0
+        left[sweep_id][host_id] += seconds if state in OPEN_STATES else 0
     return [
         SweepOut.model_validate(
             {
@@ -111,6 +112,7 @@ def list_jobs(db: Session, sweep: Sweep, states: Sequence[JobState], offset: int
         JobOut.model_validate(
             {name: getattr(job, name) for name in JobOut.model_fields if hasattr(Job, name)}
             | {"host": host, "label": Case.model_validate(job.spec["case"]).describe()}
+            | {"boot": None if job.boot_profile is None else BootProfile(**job.boot_profile).describe()}
         )
         for job, host in db.execute(query.order_by(Job.id).offset(offset).limit(limit))
     ]

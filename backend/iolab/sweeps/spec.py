@@ -1,17 +1,24 @@
 """A sweep as people write it: in a form, on the command line, in a YAML file or in a preset."""
 
+from collections.abc import Mapping, Sequence
 from itertools import product
 from math import prod
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, ValidationError
 
+from iolab.errors import TooLargeError
 from iolab.runs.filters import Size
 from iolab.schemas import Request
+from iolab_agent.errors import InputError, explain
 from iolab_agent.wire.base import Bytes, Count, Name
+from iolab_agent.wire.boot import BootProfile, ParameterName, ParameterValue
 from iolab_agent.wire.case import Case, OptionValue
 from iolab_agent.wire.job import Tool
+from iolab_agent.wire.preparation import DriveState, Keyword, Preparation
 from iolab_agent.wire.units import parse_duration
+
+MAX_JOBS = 100_000
 
 T = TypeVar("T")
 
@@ -24,10 +31,25 @@ def _read_duration(value: object) -> object:
     return parse_duration(value) if isinstance(value, str) else value
 
 
+def _read_option(value: object) -> object:
+    if isinstance(value, str) and value.isascii() and value.isdecimal() and len(value) < 19:
+        return int(value)
+    return {"true": True, "false": False}.get(value.lower(), value) if isinstance(value, str) else value
+
+
+Option = Annotated[OptionValue, BeforeValidator(_read_option)]
 Axis = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1, max_length=1000)]
 Seconds = Annotated[float, Field(ge=0, le=86_400), BeforeValidator(_read_duration)]
 
-_BLOCK_DEFAULTS: dict[str, list[str | int]] = {"rw": ["randread"], "block_size": [4096], "iodepth": [1]}
+_BLOCK_DEFAULTS: dict[str, Any] = {"rw": ["randread"], "block_size": [4096], "iodepth": [1], "numjobs": [1]}
+
+ALL_KERNELS = "all"
+
+
+def _combinations(axes: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    if prod(map(len, axes.values())) > MAX_JOBS:
+        raise TooLargeError(f"This sweep has over {MAX_JOBS:,} jobs, which is the limit: split it.")
+    return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
 
 
 class CaseMatrix(Request):
@@ -39,28 +61,50 @@ class CaseMatrix(Request):
     block_size: Axis[Size] | None = Field(default=None, description="For block I/O; 4096 by default.")
     iodepth: Axis[Count] | None = Field(default=None, description="For block I/O; 1 by default.")
     numjobs: Axis[Count] | None = None
-    options: dict[Name, Axis[OptionValue]] = Field(default_factory=dict, max_length=50)
+    options: dict[Name, Axis[Option]] = Field(default_factory=dict, max_length=50)
     size: Size | None = Field(default=None, description="Overrides the sweep's working set.")
 
-    def _axes(self) -> dict[str, list[object]]:
-        defaults = _BLOCK_DEFAULTS if self.workload == "block" else {}
-        names = ("engine", "rw", "block_size", "iodepth", "numjobs")
-        axes = {name: getattr(self, name) or defaults.get(name, [None]) for name in names}
-        return {name: list(values) for name, values in axes.items()}
-
-    def count(self) -> int:
-        return prod(map(len, self._axes().values())) * prod(map(len, self.options.values()))
-
     def cases(self) -> list[Case]:
-        axes = self._axes()
-        return [
-            Case.model_validate(
-                dict(zip(axes, fields, strict=True))
-                | {"workload": self.workload, "options": dict(zip(self.options, options, strict=True))}
-            )
-            for fields in product(*axes.values())
-            for options in product(*self.options.values())
-        ]
+        defaults = _BLOCK_DEFAULTS if self.workload == "block" else {}
+        given = self.model_dump(exclude={"workload", "options", "size"}, exclude_none=True)
+        axes = defaults | given | {"options": _combinations(self.options)}
+        return [Case(workload=self.workload, **fields) for fields in _combinations(axes)]
+
+
+class BootMatrix(Request):
+    """Every combination of these values is a boot profile. What is left out stays as on the default boot."""
+
+    kernel: Axis[Name] | None = Field(default=None, description="Installed releases or prefixes, or `all`.")
+    iommu: Axis[Literal["off", "passthrough", "translated"]] | None = None
+    poll_queues: Axis[Count] | None = None
+    parameters: dict[ParameterName, Axis[ParameterValue]] = Field(default_factory=dict, max_length=50)
+
+    def profiles(self) -> list[BootProfile]:
+        axes = self.model_dump(exclude={"parameters"}, exclude_none=True)
+        settings = {"parameters": _combinations(self.parameters)}
+        return [BootProfile(**fields) for fields in _combinations(axes | settings)]
+
+
+class PreparationMatrix(Request):
+    """What is done before each job. Every combination of the lists is measured."""
+
+    drive: DriveState | None = None
+    cool_down_s: Seconds = 0
+    hourly_rest_s: Seconds = Field(default=0, description="A longer cool-down after each hour of measuring.")
+    pin: bool = False
+    governor: Axis[Keyword] | None = None
+    scheduler: Axis[Keyword] | None = None
+    nr_requests: Axis[Count] | None = None
+    rq_affinity: Axis[Count] | None = None
+    irq_affinity: Axis[Literal["all", "local", "spread"]] | None = None
+
+    def preparations(self) -> list[Preparation]:
+        given = self.model_dump(exclude={"hourly_rest_s"}, exclude_none=True)
+        axes = {name: value if isinstance(value, list) else [value] for name, value in given.items()}
+        try:
+            return [Preparation(**fields) for fields in _combinations(axes)]
+        except ValidationError as error:
+            raise InputError(f"Correct the preparation's {explain(error)}.") from None
 
 
 class Experiment(Request):
@@ -74,7 +118,13 @@ class Experiment(Request):
     size: Size | None = Field(
         default=None, description="By default a whole device, or 128 MiB of scratch files."
     )
-    repeats: int = Field(default=3, ge=1, le=10_000)
+    repeats: int = Field(default=3, ge=1, le=10_000, description="For each boot profile, over all its boots.")
+    precision: float | None = Field(
+        default=None, gt=0, lt=1, description="Stop repeating a case once its 95% interval is this tight."
+    )
+    boots: list[BootMatrix] = Field(default_factory=list, max_length=100)
+    boots_per_profile: int = Field(default=1, ge=1, le=100)
+    preparation: PreparationMatrix = Field(default_factory=PreparationMatrix)
 
 
 class SweepSpec(Experiment):
@@ -86,3 +136,8 @@ class SweepSpec(Experiment):
     scale: float = Field(default=1, gt=0, le=1000, description="Multiplies run time, repeats and data size.")
     priority: int = Field(default=0, ge=-100, le=100, description="Higher goes first.")
     seed: Bytes | None = Field(default=None, description="Fixes the order of jobs and their offsets.")
+    confirm: list[Name] = Field(
+        default_factory=list,
+        max_length=1000,
+        description="The drives that may be overwritten, as the plan names them.",
+    )

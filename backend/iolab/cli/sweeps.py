@@ -1,0 +1,111 @@
+"""`iolab sweeps` and `iolab schedules`: steering what has been submitted."""
+
+from typing import Annotated, Any
+
+import typer
+
+from iolab.cli.client import Client
+from iolab.cli.output import in_words, print_table
+from iolab.cli.sweep_progress import follow
+from iolab.cli.sweep_submit import Confirm, Wait, submit
+from iolab_agent.cli.support import JsonFlag, print_json
+
+SweepId = Annotated[int, typer.Argument(metavar="ID")]
+
+sweeps = typer.Typer(help="List sweeps, or pause, resume, cancel or repeat one.", rich_markup_mode=None)
+schedules = typer.Typer(
+    help="List or remove schedules; `iolab sweep --cron` adds one.", rich_markup_mode=None
+)
+
+
+def _print_sweeps(listed: list[dict[str, Any]]) -> None:
+    def row(sweep: dict[str, Any]) -> list[object]:
+        progress = ", ".join(f"{count} {state}" for state, count in sorted(sweep["progress"].items()))
+        left = in_words(sweep["seconds_left"]) if sweep["seconds_left"] else ""
+        return [sweep["id"], sweep["title"], ", ".join(sweep["hosts"]), sweep["state"], progress, left]
+
+    print_table(["Id>", "Title", "Hosts", "State", "Jobs", "Left>"], map(row, listed))
+
+
+def _print_sweep(sweep: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(sweep)
+    else:
+        _print_sweeps([sweep])
+
+
+@sweeps.callback(invoke_without_command=True)
+def list_sweeps(context: typer.Context, as_json: JsonFlag = False) -> None:
+    if context.invoked_subcommand is None:
+        (print_json if as_json else _print_sweeps)(Client().get("/sweeps"))
+
+
+@sweeps.command()
+def wait(sweep_id: SweepId, as_json: JsonFlag = False) -> None:
+    """Wait for a sweep to end, and show its results."""
+    client = Client()
+    follow(client, client.get(f"/sweeps/{sweep_id}"), as_json)
+
+
+@sweeps.command()
+def pause(sweep_id: SweepId, as_json: JsonFlag = False) -> None:
+    """Start no more of its jobs. A running one finishes."""
+    _print_sweep(Client().call("PATCH", f"/sweeps/{sweep_id}", json={"paused": True}), as_json)
+
+
+@sweeps.command()
+def resume(sweep_id: SweepId, as_json: JsonFlag = False) -> None:
+    """Go on with a paused sweep."""
+    _print_sweep(Client().call("PATCH", f"/sweeps/{sweep_id}", json={"paused": False}), as_json)
+
+
+@sweeps.command(context_settings={"ignore_unknown_options": True})  # So that -5 is a number.
+def priority(sweep_id: SweepId, value: int, as_json: JsonFlag = False) -> None:
+    """Set its priority, from -100 to 100. Higher goes first."""
+    _print_sweep(Client().call("PATCH", f"/sweeps/{sweep_id}", json={"priority": value}), as_json)
+
+
+@sweeps.command()
+def cancel(sweep_id: SweepId, as_json: JsonFlag = False) -> None:
+    """Drop its queued jobs and stop the running ones. Finished runs stay."""
+    _print_sweep(Client().post(f"/sweeps/{sweep_id}/cancel"), as_json)
+
+
+@sweeps.command()
+def retry(sweep_id: SweepId, as_json: JsonFlag = False) -> None:
+    """Submit its failed jobs as a new sweep."""
+    _print_sweep(Client().post(f"/sweeps/{sweep_id}/retry"), as_json)
+
+
+@sweeps.command()
+def again(sweep_id: SweepId, confirm: Confirm = None, wait: Wait = False, as_json: JsonFlag = False) -> None:
+    """Submit the whole sweep anew."""
+    client = Client()
+    submit(client, client.get(f"/sweeps/{sweep_id}")["spec"], confirm or [], wait, as_json)
+
+
+@schedules.callback(invoke_without_command=True)
+def list_schedules(context: typer.Context, as_json: JsonFlag = False) -> None:
+    if context.invoked_subcommand is not None:
+        return
+    listed = Client().get("/schedules")
+    if as_json:
+        print_json(listed)
+        return
+
+    def row(schedule: dict[str, Any]) -> list[object]:
+        when = f"{schedule['cron']} ({schedule['time_zone']})" if schedule["cron"] else "on a new kernel"
+        return [
+            schedule["id"],
+            schedule["title"],
+            when,
+            *map(schedule.get, ("next_at", "last_sweep_id", "problem")),
+        ]
+
+    print_table(["Id>", "Title", "When", "Next", "Last sweep>", "Problem"], map(row, listed))
+
+
+@schedules.command()
+def remove(schedule_id: Annotated[int, typer.Argument(metavar="ID")]) -> None:
+    """Remove a schedule. The sweeps that it submitted stay."""
+    Client().call("DELETE", f"/schedules/{schedule_id}")

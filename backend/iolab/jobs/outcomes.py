@@ -1,0 +1,64 @@
+"""How a job ends: with runs, always, even where the server has to write down why there is no result."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from uuid import uuid4
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from iolab.db import database_now
+from iolab.hosts.models import Agent
+from iolab.jobs.models import Job
+from iolab.runs.ingest import Origin, store_runs
+from iolab.runs.models import RunRow
+from iolab.sweeps.models import Sweep
+from iolab_agent.wire.environment import Environment
+from iolab_agent.wire.job import JobSpec
+from iolab_agent.wire.run import Run, direction_of
+
+ENDINGS_WORST_FIRST = ("failed", "unsupported", "ok")
+
+
+def finish(db: Session, agent: Agent, job: Job, runs: Sequence[Run]) -> None:
+    tagged = [run.model_copy(update={"host": agent.host.name, "target": job.target}) for run in runs]
+    store_runs(db, tagged, Origin(job_id=job.id, sweep_id=job.sweep_id))
+    worst = min(runs, key=lambda run: ENDINGS_WORST_FIRST.index(run.status))
+    job.state, job.reason = worst.status, worst.reason
+    job.finished_at, job.lease_expires_at = database_now(db), None
+    db.flush()
+    if job.state == "ok":
+        _skip_needless_repeats(db, job)
+
+
+def fail(db: Session, agent: Agent, job: Job, reason: str, environment: Environment | None = None) -> None:
+    case = JobSpec.model_validate(job.spec).case
+    run = Run(
+        **dict(case),
+        **dict(environment or Environment()),
+        id=uuid4(),
+        direction=direction_of(case.rw),
+        status="failed",
+        reason=reason,
+        started_at=job.started_at,
+    )
+    finish(db, agent, job, [run])
+
+
+def _skip_needless_repeats(db: Session, job: Job) -> None:
+    precision = db.scalar(sa.select(Sweep.precision).where(Sweep.id == job.sweep_id))
+    if precision is None:
+        return
+    # Imported here: scipy takes a while to load, and most sweeps never need it.
+    from iolab.analysis.stopping import is_precise
+
+    repeats = (Job.sweep_id == job.sweep_id, Job.host_id == job.host_id, Job.repeat_group == job.repeat_group)
+    sound = (RunRow.status == "ok", RunRow.failed_check.is_(None), RunRow.invalidated.is_(None))
+    values: dict[int, list[float]] = defaultdict(list)
+    for cell_id, iops in db.execute(sa.select(RunRow.cell_id, RunRow.iops).join(Job).where(*repeats, *sound)):
+        values[cell_id].append(iops or 0)
+    if values and all(is_precise(cell, precision) for cell in values.values()):
+        reason = f"The 95% interval was already within {precision * 100:g}%."
+        db.execute(
+            sa.update(Job).where(*repeats, Job.state == "queued").values(state="skipped", reason=reason)
+        )

@@ -1,0 +1,114 @@
+"""Sweeps that submit themselves: by the clock, or when a host has a new kernel."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import sqlalchemy as sa
+from cronsim import CronSim, CronSimError
+from sqlalchemy.orm import Session
+
+from iolab.analysis.kernels import kernel_sort_key
+from iolab.db import database_now
+from iolab.errors import NotFoundError
+from iolab.hosts.service import get_host, last_report
+from iolab.jobs.models import OPEN_STATES, Job
+from iolab.schedules.models import Schedule
+from iolab.schedules.schemas import ScheduleCreate
+from iolab.sweeps import service as sweeps
+from iolab.sweeps.planner import plan_sweep
+from iolab.sweeps.presets import resolve
+from iolab.sweeps.spec import BootMatrix, SweepSpec
+from iolab_agent.errors import InputError
+
+
+def next_time(cron: str, time_zone: str, after: datetime) -> datetime:
+    try:
+        zone = ZoneInfo(time_zone)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InputError(f"{time_zone!r} is not a time zone: use a name such as Europe/Berlin.") from None
+    try:
+        if len(cron.split()) != 5:
+            raise CronSimError("it needs five fields")
+        return next(CronSim(cron, after.astimezone(zone)))
+    except (CronSimError, StopIteration) as error:
+        problem = str(error).lower() or "it never comes"
+        raise InputError(f"{cron!r} is no schedule ({problem}): write one like `0 22 * * FRI`.") from None
+
+
+def create(db: Session, request: ScheduleCreate, author: str) -> Schedule:
+    plan = plan_sweep(db, request.sweep)
+    plan.require_confirmation(request.sweep.confirm)
+    timed = request.cron and request.time_zone
+    schedule = Schedule(
+        title=plan.title,
+        sweep=request.sweep.model_dump(mode="json", exclude_unset=True),
+        cron=request.cron,
+        time_zone=request.time_zone,
+        next_at=next_time(request.cron or "", timed, database_now(db)) if timed else None,
+        known_kernels={host: _kernels(db, host)[0] for host in request.sweep.hosts},
+        author=author,
+    )
+    db.add(schedule)
+    db.flush()
+    return schedule
+
+
+def list_schedules(db: Session) -> Sequence[Schedule]:
+    return db.scalars(sa.select(Schedule).order_by(Schedule.id)).all()
+
+
+def delete(db: Session, schedule_id: int) -> None:
+    if not db.scalar(sa.delete(Schedule).where(Schedule.id == schedule_id).returning(Schedule.id)):
+        raise NotFoundError(f"There is no schedule {schedule_id}.")
+
+
+def submit_due(db: Session) -> None:
+    """Commits each schedule with its sweep, so that several workers submit it once between them."""
+    due = Schedule.next_at.is_(None) | (Schedule.next_at <= sa.func.now())
+    for schedule_id in db.scalars(sa.select(Schedule.id).where(due)).all():
+        mine = sa.select(Schedule).where(Schedule.id == schedule_id, due).with_for_update(skip_locked=True)
+        if schedule := db.scalar(mine):
+            _take_turn(db, schedule)
+        db.commit()
+
+
+def _take_turn(db: Session, schedule: Schedule) -> None:
+    spec = SweepSpec.model_validate(schedule.sweep)
+    if schedule.cron and schedule.time_zone:
+        # Turns that were missed while the server was down are made up for once.
+        schedule.next_at = next_time(schedule.cron, schedule.time_zone, database_now(db))
+        unfinished = sa.exists().where(Job.sweep_id == schedule.last_sweep_id, Job.state.in_(OPEN_STATES))
+        if db.scalar(sa.select(unfinished)):
+            schedule.problem = f"Skipped, because sweep {schedule.last_sweep_id} had not finished."
+        else:
+            _submit(db, schedule, spec)
+        return
+    for host in spec.hosts:
+        kernels, can_boot = _kernels(db, host)
+        known = schedule.known_kernels.get(host, [])
+        if new := sorted(set(kernels).difference(known), key=kernel_sort_key):
+            schedule.known_kernels = schedule.known_kernels | {host: [*known, *new]}
+            matrices = resolve(spec).boots or [BootMatrix()]
+            boots = [matrix.model_copy(update={"kernel": new}) for matrix in matrices]
+            _submit(
+                db,
+                schedule,
+                spec.model_copy(update={"hosts": [host]} | ({"boots": boots} if can_boot else {})),
+            )
+
+
+def _kernels(db: Session, host: str) -> tuple[list[str], bool]:
+    """The kernels that a host can be measured on, and whether that takes a reboot."""
+    report = last_report(get_host(db, host).agent)
+    if report and report.boots:
+        return report.boots.kernels, True
+    return [report.inspection.kernel] if report and report.inspection.kernel else [], False
+
+
+def _submit(db: Session, schedule: Schedule, spec: SweepSpec) -> None:
+    try:
+        schedule.last_sweep_id = sweeps.submit(db, spec, schedule.author).id
+        schedule.problem = None
+    except InputError as refusal:
+        schedule.problem = str(refusal)

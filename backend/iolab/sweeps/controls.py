@@ -1,0 +1,58 @@
+"""What people do to a sweep after submitting it."""
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from iolab.errors import ConflictError
+from iolab.hosts.models import Host
+from iolab.jobs.dispatch import dispatch
+from iolab.jobs.models import OPEN_STATES, Job
+from iolab.sweeps.cost import PlannedJob, estimate
+from iolab.sweeps.models import Sweep
+from iolab.sweeps.schemas import SweepChange
+from iolab.sweeps.service import enqueue, lock_agents
+
+
+def cancel(db: Session, sweep: Sweep) -> None:
+    """Queued jobs end at once, and a running one at its agent's next heartbeat. Finished runs stay."""
+    agents = lock_agents(db, sweep)
+    if db.scalar(sa.select(sa.exists().where(Job.sweep_id == sweep.id, Job.state.in_(OPEN_STATES)))):
+        sweep.control = "cancelled"
+        queued = sa.update(Job).where(Job.sweep_id == sweep.id, Job.state == "queued")
+        db.execute(queued.values(state="cancelled"))
+    for agent in agents:
+        dispatch(db, agent)
+
+
+def change(db: Session, sweep: Sweep, request: SweepChange) -> None:
+    agents = lock_agents(db, sweep)
+    db.refresh(sweep)
+    if sweep.control == "cancelled":
+        raise ConflictError(f"Sweep {sweep.id} was cancelled: run it again instead.")
+    if request.paused is not None:
+        sweep.control = "paused" if request.paused else "active"
+    if request.priority is not None:
+        sweep.priority = request.priority
+    for agent in agents:
+        dispatch(db, agent)
+
+
+def retry_failed(db: Session, sweep: Sweep, author: str) -> Sweep:
+    """A new sweep, so that every job keeps its one outcome. The drives were confirmed for these very jobs."""
+    failed = sa.select(Job).where(Job.sweep_id == sweep.id, Job.state == "failed").order_by(Job.id)
+    jobs = [PlannedJob.model_validate(job, from_attributes=True) for job in db.scalars(failed)]
+    if not jobs:
+        raise ConflictError(f"No job of sweep {sweep.id} has failed.")
+    hosts = db.scalars(sa.select(Host.name).where(Host.id.in_({job.host_id for job in jobs}))).all()
+    drives = [drive for drive in sweep.plan["drives"] if drive["host"] in hosts]
+    retry = Sweep(
+        title=f"Failed jobs of sweep {sweep.id}: {sweep.title}"[:200],
+        preset=sweep.preset,
+        spec=sweep.spec | {"hosts": sorted(hosts)},
+        plan=estimate(db, jobs).model_dump() | {"drives": drives},
+        priority=sweep.priority,
+        precision=sweep.precision,
+        author=author,
+    )
+    enqueue(db, retry, [job.as_row() for job in jobs])
+    return retry

@@ -1,0 +1,166 @@
+"""Fits an experiment to one host. What a person asked for is refused if the host cannot do it;
+what only a preset asked for is left out, with a note.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from iolab.analysis.kernels import kernel_sort_key, match_kernels
+from iolab.hosts.models import Host
+from iolab.hosts.service import last_report
+from iolab.reboots.service import why_no_reboots
+from iolab.sweeps.spec import ALL_KERNELS, BootMatrix, Experiment, SweepSpec
+from iolab_agent.drives.grants import DriveGrant, Grant
+from iolab_agent.drives.preparer import why_not_granted
+from iolab_agent.errors import InputError
+from iolab_agent.wire.boot import BootAbilities, BootProfile, why_unbootable
+from iolab_agent.wire.engines import split_engine
+from iolab_agent.wire.job import JobSpec
+from iolab_agent.wire.preparation import Preparation
+from iolab_agent.wire.protocol import HostReport, TargetReport
+from iolab_agent.wire.runnable import writes
+
+_TUNING = ("governor", "scheduler", "nr_requests", "rq_affinity", "irq_affinity")
+
+
+@dataclass
+class Fit:
+    target: TargetReport
+    profiles: list[BootProfile] = field(default_factory=list)
+    preparations: list[Preparation] = field(default_factory=list)
+    destructive: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+def fit_to_host(host: Host, spec: SweepSpec, experiment: Experiment, jobs: Sequence[JobSpec]) -> Fit:
+    if host.agent is None:
+        raise InputError(f"Host {host.name} has no agent, only results: enrol it with `iolab hosts add`.")
+    report = last_report(host.agent)
+    if report is None:
+        raise InputError(f"The agent of host {host.name} has not reported yet: start it there.")
+    try:
+        fit = Fit(_choose_target(report, spec.target))
+        _fit_boots(fit, report, experiment, from_preset="boots" not in spec.model_fields_set)
+        _fit_preparations(fit, experiment, spec.preparation.model_fields_set)
+        _check_target(fit, jobs)
+    except InputError as refusal:
+        raise InputError(f"Host {host.name}: {refusal}") from None
+    fit.notes += _cases_it_cannot_run(fit, report, jobs)
+    if host.agent.mode != "active":
+        fit.notes.append(f"It is {host.agent.mode}, so its jobs wait until it is resumed.")
+    if host.agent.reserved_by:
+        fit.notes.append(f"It is reserved, and runs only the sweeps of {host.agent.reserved_by}.")
+    return fit
+
+
+def _choose_target(report: HostReport, wanted: str | None) -> TargetReport:
+    for target in report.targets:
+        # A device is used only when it is named.
+        if target.name == wanted or (wanted is None and target.kind == "scratch"):
+            if target.problem:
+                raise InputError(f"Target {target.name} is not available. {target.problem}")
+            return target
+    raise InputError(
+        f"{wanted or 'A scratch directory'!r} is not a granted target: choose one of "
+        f"{', '.join(target.name for target in report.targets)}, or grant a drive in the agent's "
+        'configuration with [targets.NAME], serial = "..." and write = true.'
+    )
+
+
+def _fit_boots(fit: Fit, report: HostReport, experiment: Experiment, from_preset: bool) -> None:
+    if not experiment.boots:
+        return
+    if (refusal := why_no_reboots(report)) or report.boots is None:
+        if not from_preset:
+            raise InputError(f"It cannot boot other kernels or settings: {refusal}.")
+        fit.notes.append(f"Left out the reboots into other kernels and settings: {refusal}.")
+        return
+    for matrix in experiment.boots:
+        changes: dict[str, object] = {"kernel": _kernels(matrix, report.boots)}
+        cpus = report.boots.possible_cpus
+        if from_preset and matrix.poll_queues and max(matrix.poll_queues) > cpus:
+            changes["poll_queues"] = [min(count, cpus) for count in matrix.poll_queues]
+            fit.notes.append(f"Lowered poll_queues to {cpus}, its number of CPUs.")
+        for profile in matrix.model_copy(update=changes).profiles():
+            if reason := why_unbootable(profile, report.boots):
+                raise InputError(f"It cannot boot {profile.describe()}: {reason}.")
+            if profile not in fit.profiles:
+                fit.profiles.append(profile)
+    reboots = len(fit.profiles) * min(experiment.boots_per_profile, experiment.repeats)
+    if reboots > report.boots.reboots_per_day:
+        fit.notes.append(f"It allows {report.boots.reboots_per_day} reboots a day, so {reboots} take longer.")
+
+
+def _kernels(matrix: BootMatrix, abilities: BootAbilities) -> list[str] | None:
+    if matrix.kernel is None:
+        return None
+    if matrix.kernel == [ALL_KERNELS]:
+        return sorted(abilities.kernels, key=kernel_sort_key)
+    releases = []
+    for wanted in matrix.kernel:
+        matches = match_kernels(wanted, abilities.kernels)
+        if len(matches) > 1:
+            raise InputError(f"Kernel {wanted} could be {' or '.join(matches)}: name one.")
+        releases += matches or [wanted]  # One that is not installed is refused with its profile.
+    return releases
+
+
+def _fit_preparations(fit: Fit, experiment: Experiment, asked: set[str]) -> None:
+    """`asked` names the steps that the person set, as against the preset."""
+    matrix, target = experiment.preparation, fit.target
+    left_out: dict[str, object] = {}
+    if matrix.drive and "drive" not in asked and target.kind == "scratch":
+        left_out |= {"drive": None} | {
+            name: 0 for name in ("cool_down_s", "hourly_rest_s") if name not in asked
+        }
+        fit.notes.append(
+            f"Left out the raw drive, with its {matrix.drive} and rests: measuring a scratch file."
+        )
+    tuning = [name for name in _TUNING if getattr(matrix, name) and name not in asked]
+    if tuning and "tune" not in target.grants:
+        left_out |= dict.fromkeys(tuning)
+        fit.notes.append(f"Left out setting the {', '.join(tuning)}: target {target.name} lacks tune = true.")
+    fit.preparations = matrix.model_copy(update=left_out).preparations()
+
+
+def _check_target(fit: Fit, jobs: Sequence[JobSpec]) -> None:
+    target = fit.target
+    writing = any(writes(job.case) for job in jobs)
+    kind = DriveGrant if target.kind == "device" else Grant
+    grant = kind.model_construct(None, **dict.fromkeys(target.grants, True))
+    for preparation in fit.preparations:
+        if reason := why_not_granted(grant, preparation, writes=writing):
+            raise InputError(f"Target {target.name} is refused. {reason}")
+    if target.kind == "device":
+        fit.destructive = writing or any(preparation.drive for preparation in fit.preparations)
+        if any(job.case.workload == "files" for job in jobs):
+            raise InputError(
+                f"The files workload needs a directory, and target {target.name} is a raw drive."
+            )
+    largest = max(job.size or 0 for job in jobs)
+    if target.capacity_bytes is not None and largest > target.capacity_bytes:
+        raise InputError(
+            f"The working set of {largest / 1e9:,.1f} GB does not fit target {target.name}, which has room "
+            f"for {target.capacity_bytes / 1e9:,.1f} GB: lower the size or the scale."
+        )
+
+
+def _cases_it_cannot_run(fit: Fit, report: HostReport, jobs: Sequence[JobSpec]) -> list[str]:
+    """Their jobs still run, so that each is stored as unsupported with the reason seen then."""
+    engines = [split_engine(job.case.engine or "") for job in jobs]
+    no_ring = next(
+        (c.message for c in fit.target.checks if (c.name, c.status) == ("io_uring", "failed")), None
+    )
+    # Another boot may well have poll queues.
+    no_polling = None if any(profile.poll_queues for profile in fit.profiles) else fit.target.cannot_poll
+    no_tool = None if jobs[0].tool in report.tools else f"{jobs[0].tool} is not installed there."
+    obstacles = {
+        "io_uring ": (no_ring, sum(family == "io_uring" for family, _ in engines)),
+        "IOPOLL ": (no_polling, sum("iopoll" in flags for _, flags in engines)),
+        "": (no_tool, len(jobs)),
+    }
+    return [
+        f"{count} {kind}{'case' if count == 1 else 'cases'} will be unsupported. {reason}"
+        for kind, (reason, count) in obstacles.items()
+        if reason and count
+    ]

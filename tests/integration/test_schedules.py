@@ -1,0 +1,68 @@
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import sqlalchemy as sa
+
+from iolab.schedules.models import Schedule
+from iolab.schedules.service import next_time, submit_due
+from tests.support.played_agent import BOOTS, PlayedAgent
+
+SWEEP = {"hosts": "lab1", "cases": [{"engine": "psync"}], "repeats": 1}
+
+
+def let_time_come(db):
+    db.execute(sa.update(Schedule).values(next_at=sa.func.now() - timedelta(days=9)))
+    db.commit()
+    db.expire_all()
+    submit_due(db)
+
+
+def test_a_time_is_meant_in_its_zone_on_both_sides_of_a_clock_change():
+    winter = next_time("0 22 * * FRI", "Europe/Berlin", datetime(2026, 3, 25, tzinfo=UTC))
+    summer = next_time("0 22 * * FRI", "Europe/Berlin", winter)
+    assert [moment.astimezone(UTC).hour for moment in (winter, summer)] == [21, 20]
+
+
+def test_a_timed_schedule_submits_once_a_turn_and_never_piles_up(db, anonymous, api, iolab):
+    agent = PlayedAgent(db, anonymous)
+    made = iolab("sweep", "--engine", "psync", "--cron", "0 0 1 1 *", "--time-zone", "UTC", "--json")
+    assert json.loads(made.stdout)["cron"] == "0 0 1 1 *"
+    submit_due(db)
+    assert api.get("/sweeps").json() == []
+    let_time_come(db)
+    submit_due(db)
+    let_time_come(db)
+    assert len(api.get("/sweeps").json()) == 1
+    assert "had not finished" in iolab("schedules").stdout
+    agent.work()
+    let_time_come(db)
+    assert len(api.get("/sweeps").json()) == 2
+
+
+def test_a_new_kernel_gets_one_sweep_under_the_scheduled_settings(db, anonymous, api):
+    agent = PlayedAgent(db, anonymous, boots=BOOTS)
+    body = {"sweep": SWEEP | {"boots": [{"iommu": "off"}]}, "on_new_kernel": True}
+    api.post("/schedules", json=body).raise_for_status()
+    submit_due(db)
+    agent.boots = BOOTS | {"kernels": [*BOOTS["kernels"], "7.0.0-rc3"]}
+    agent.report()
+    for _ in range(2):
+        db.expire_all()
+        submit_due(db)
+    assert agent.work() == [{"kernel": "7.0.0-rc3", "iommu": "off"}, {}]
+
+
+@pytest.mark.parametrize(
+    ("when", "words"),
+    [
+        ({"cron": "0 22 * * FRI"}, "time zone"),
+        ({"cron": "0 22 * * FRI", "time_zone": "Mars/Olympus"}, "not a time zone"),
+        ({"cron": "on friday", "time_zone": "UTC"}, "five fields"),
+        ({"cron": "0 0 31 2 *", "time_zone": "UTC"}, "is no schedule"),
+        ({}, "either"),
+    ],
+)
+def test_a_bad_schedule_is_refused(db, anonymous, api, when, words):
+    PlayedAgent(db, anonymous)
+    assert words in api.post("/schedules", json={"sweep": SWEEP} | when).json()["detail"]

@@ -1,0 +1,171 @@
+import json
+import random
+from collections import Counter
+
+import pytest
+import sqlalchemy as sa
+
+from iolab.jobs.models import Job
+from iolab.sweeps.presets import load_presets
+from tests.support.played_agent import BOOTS, SCRATCH, PlayedAgent, drive, runs_of, submit, sweep_of
+
+WRITES = [{"engine": "libaio", "rw": "randwrite"}]
+
+
+@pytest.fixture
+def agent(db, anonymous):
+    return PlayedAgent(db, anonymous, targets=[SCRATCH | {"cannot_poll": "No poll queues."}, drive()])
+
+
+def plan(api, **fields):
+    return api.post("/sweeps/plan", json={"hosts": "lab1"} | fields).json()
+
+
+def test_every_round_covers_every_case_in_an_order_that_the_seed_fixes(api, agent):
+    def order(seed):
+        cases = [{"engine": ["libaio", "io_uring"], "iodepth": [1, 4, 16]}]
+        sweep = submit(api, cases=cases, repeats=3, seed=seed)
+        return [job["label"] for job in api.get(f"/sweeps/{sweep['id']}/jobs").json()]
+
+    labels = order(1)
+    assert [len(set(labels[start : start + 6])) for start in (0, 6, 12)] == [6, 6, 6]
+    assert order(1) == labels != order(2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--engine", "warp"], "Unknown engine 'warp'"),
+        (["--engine", "libaio", "--iodepth", "0"], "depth of 0"),
+        (["--engine", "libaio", "--iodepth", "deep"], "iodepth"),
+        (["--engine", "libaio", "--runtime", "soon"], "'soon' is not a duration"),
+        (["--engine", "libaio", "--host", "nowhere"], "no host 'nowhere'"),
+        (["--engine", "libaio", "--target", "/dev/sda"], "[targets.NAME]"),
+        (["--engine", "libaio", "--kernel", "6.12"], "reboots are not granted"),
+        (["--engine", "libaio", "--rw", "write", "--target", "nvme"], "--confirm S1"),
+        (["--preset", "nope"], "kernel-history"),
+        ([], "name at least one engine"),
+    ],
+)
+def test_a_bad_sweep_gets_a_sentence_and_submits_nothing(api, agent, iolab, arguments, words):
+    finished = iolab("sweep", *arguments, "--json", input="")
+    assert (finished.returncode, finished.stdout) == (2, "")
+    assert words in finished.stderr.splitlines()[-1]
+    assert api.get("/sweeps").json() == []
+
+
+def test_a_huge_sweep_is_refused_before_it_is_built(api, agent):
+    axis = list(range(1, 1001))
+    assert "limit" in plan(api, cases=[{"engine": "libaio", "iodepth": axis, "numjobs": axis}])["detail"]
+
+
+def test_a_yaml_file_keeps_its_kernels_as_text(db, anonymous, api, iolab, tmp_path):
+    PlayedAgent(db, anonymous, boots=BOOTS | {"kernels": ["6.1.0", "6.10.0"]})
+    path = tmp_path / "sweep.yaml"
+    path.write_text(
+        "hosts: lab1\nruntime_s: 1.5\nrepeats: 1\nboots: [{kernel: 6.10, iommu: off}]\n"
+        "cases:\n- {engine: psync, block_size: 4k, options: {buffered: true, files: 2}}\n"
+    )
+    assert json.loads(iolab("sweep", path, "--block-size", "8k", "--json").stdout)["jobs"] == 1
+    [job] = api.get("/sweeps/1/jobs").json()
+    assert (job["boot"], job["label"]) == (
+        "6.10.0, IOMMU off",
+        "psync randread 8 KiB depth 1 buffered files=2",
+    )
+
+
+def test_the_plan_says_what_cannot_run_and_what_will_be_written(api, agent):
+    polled = plan(api, cases=[{"engine": ["io_uring", "io_uring+iopoll"]}])
+    assert polled["notes"] == ["Host lab1: 1 IOPOLL case will be unsupported. No poll queues."]
+    assert (polled["bytes_written"], polled["drives"]) == (0, [])
+
+    submit(api, cases=WRITES, target="nvme", confirm=["S1"])
+    agent.work(lambda lease: {"bandwidth_bytes_per_s": 10**9})
+    writing = plan(
+        api, cases=WRITES, target="nvme", runtime_s="1m", repeats=10, preparation={"drive": "fill"}
+    )
+    assert writing["bytes_written"] == 600 * 10**9 + 10**12
+    assert [at_risk["name"] for at_risk in writing["drives"]] == ["S1"]
+
+
+def test_a_drive_granted_for_reading_takes_no_writes(db, anonymous, api):
+    PlayedAgent(db, anonymous, targets=[drive(grants=[])])
+    assert "write = true" in plan(api, cases=WRITES, target="nvme", confirm=["S1"])["detail"]
+    assert submit(api, target="nvme")["plan"]["drives"] == []
+
+
+def test_a_confirmation_holds_only_for_the_drive_that_it_named(api, agent):
+    sweep = submit(api, cases=WRITES, target="nvme", confirm=["S1"])
+    assert "confirm" not in sweep["spec"]
+    agent.targets = [drive(serial="S2")]
+    agent.report()
+    assert agent.claim_next() is None
+    assert "no longer the drive that was confirmed" in runs_of(api, sweep)[0]["reason"]
+
+
+@pytest.mark.parametrize("name", load_presets())
+def test_every_preset_plans_on_a_bare_host_and_in_a_full_lab(db, anonymous, api, name):
+    PlayedAgent(db, anonymous)
+    quick = plan(api, preset=name, scale=load_presets()[name].quick_scale)
+    assert 20 < quick["seconds"] < 90
+    assert quick["reboots"] == 0
+    assert any("Left out the reboots" in note for note in quick["notes"]) == bool(load_presets()[name].boots)
+
+    PlayedAgent(db, anonymous, "full", [SCRATCH, drive(grants=["write", "discard", "tune"])], BOOTS)
+    full = plan(api, preset=name, hosts="full", target="scratch" if name == "many-files" else "nvme")
+    assert not any("Left out" in note for note in full["notes"])
+
+
+def test_the_kernel_history_preset_takes_as_long_as_its_study(db, anonymous, api):
+    boots = BOOTS | {"kernels": ["6.1.0"]}
+    PlayedAgent(db, anonymous, targets=[drive(grants=["write", "discard", "tune"])], boots=boots)
+    full = plan(api, preset="kernel-history", target="nvme")
+    assert (full["jobs"], full["cases"]) == (400, 40)
+    assert 9 < full["seconds"] / 3600 < 11
+
+
+def test_priority_pausing_draining_and_reserving_decide_what_runs_next(db, api, agent):
+    first, second = submit(api, repeats=3), submit(api, repeats=3)
+
+    def next_sweep():
+        if lease := agent.claim_next():
+            agent.finish(lease).raise_for_status()
+            return db.scalar(sa.select(Job.sweep_id).where(Job.id == lease["job_id"]))
+        return None
+
+    assert next_sweep() == first["id"]
+    api.patch(f"/sweeps/{second['id']}", json={"priority": 1})
+    assert next_sweep() == second["id"]
+    assert api.patch(f"/sweeps/{second['id']}", json={"paused": True}).json()["state"] == "paused"
+    assert next_sweep() == first["id"]
+    assert api.patch("/hosts/lab1", json={"mode": "drained"}).json()["state"] == "drained"
+    assert next_sweep() is None
+    api.patch("/hosts/lab1", json={"mode": "active", "reserved": True})
+    db.execute(sa.text("UPDATE sweeps SET author = 'someone else' WHERE id = 1"))
+    db.commit()
+    assert next_sweep() is None
+    api.patch(f"/sweeps/{second['id']}", json={"paused": False})
+    assert next_sweep() == second["id"]
+    assert [(queued["id"], queued["jobs"]) for queued in api.get("/hosts/lab1").json()["queue"]] == [
+        (2, 1),
+        (1, 1),
+    ]
+
+
+def test_retrying_repeats_only_the_failed_jobs(api, agent):
+    sweep = submit(api, cases=[{"engine": ["psync", "libaio"]}], repeats=2)
+    agent.work(lambda lease: {"status": "failed"} if lease["spec"]["case"]["engine"] == "libaio" else {})
+    retry = api.post(f"/sweeps/{sweep['id']}/retry").json()
+    agent.work()
+    assert [(run["engine"], run["status"]) for run in runs_of(api, retry)] == [("libaio", "ok")] * 2
+    assert api.post(f"/sweeps/{retry['id']}/retry").status_code == 409
+
+
+def test_adaptive_repeats_go_to_the_noisy_case(api, agent):
+    noise = random.Random(3)
+    sweep = submit(api, cases=[{"engine": ["psync", "libaio"]}], repeats=10, precision=0.02)
+    spread = {"psync": 0.001, "libaio": 0.2}
+    agent.work(lambda lease: {"iops": noise.lognormvariate(10, spread[lease["spec"]["case"]["engine"]])})
+    assert Counter(run["engine"] for run in runs_of(api, sweep)) == {"psync": 3, "libaio": 10}
+    latest = sweep_of(api, sweep)
+    assert (latest["state"], latest["progress"]) == ("done", {"ok": 13, "skipped": 7})

@@ -1,0 +1,124 @@
+"""An agent whose every step a test takes by hand, over the real HTTP protocol. Its results are synthetic."""
+
+from uuid import uuid4
+
+import sqlalchemy as sa
+
+from iolab.hosts.service import enrol
+from iolab.jobs.models import Job
+from iolab_agent.boots.cmdline import MARKER, marker_of
+from iolab_agent.wire.boot import BootProfile
+from iolab_agent.wire.run import direction_of
+
+DEFAULT_KERNEL = "6.1.0"
+SCRATCH = {"name": "scratch", "kind": "scratch", "capacity_bytes": 10**11}
+BOOTS = {
+    "method": "grub",
+    "kernels": [DEFAULT_KERNEL, "6.12.0"],
+    "default_kernel": DEFAULT_KERNEL,
+    "iommu_modes": ["off", "passthrough", "translated"],
+    "parameters": ["mitigations"],
+    "possible_cpus": 4,
+    "deadline_s": 600,
+    "reboots_per_day": 48,
+}
+
+
+def drive(serial="S1", grants=("write", "discard")):
+    environment = {"facts": {"serial": serial}, "settings": {"model": "Made-up NVMe"}}
+    return {
+        "name": "nvme",
+        "kind": "device",
+        "grants": grants,
+        "capacity_bytes": 10**12,
+        "environment": environment,
+    }
+
+
+class PlayedAgent:
+    def __init__(self, db, client, name="lab1", targets=(SCRATCH,), boots=None):
+        self.db, self.client, self.name = db, client, name
+        self.targets, self.boots = list(targets), boots
+        self.credentials = enrol(db, name)
+        db.commit()
+        self.boot()
+
+    def post(self, path, body=None):
+        headers = {"Authorization": f"Bearer {self.credentials.token}"}
+        return self.client.post(f"/agent{path}", json=body, headers=headers)
+
+    def boot(self, profile=None, **observed):
+        """Come up in a new boot, as the profile asks unless `observed` says otherwise."""
+        asked = BootProfile(**profile or {})
+        words = [f"{name}={value}" for name, value in asked.parameters.items()]
+        self.boot_id = uuid4().hex
+        self.environment = {
+            "kernel": asked.kernel or DEFAULT_KERNEL,
+            "iommu": asked.iommu or "off",
+            "poll_queues": asked.poll_queues or 0,
+            "facts": {
+                "cmdline": "" if asked.is_default else " ".join([*words, f"{MARKER}={marker_of(asked)}"])
+            },
+        } | observed
+        self.report()
+
+    def report(self):
+        seen = {name: self.environment[name] for name in ("iommu", "poll_queues")}
+        targets = [target | {"environment": target.get("environment", {}) | seen} for target in self.targets]
+        inspection = self.environment | {"boot_id": self.boot_id}
+        body = {"agent_version": "0", "inspection": inspection, "targets": targets, "tools": ["iolab"]}
+        self.post("/report", body | {"boots": self.boots}).raise_for_status()
+
+    def heartbeat(self, lease=None):
+        return self.post("/heartbeat", {"boot_id": self.boot_id, "held": lease}).raise_for_status().json()
+
+    def claim(self, job_id):
+        answer = self.post(f"/jobs/{job_id}/claim")
+        return None if answer.status_code == 409 else answer.raise_for_status().json()
+
+    def claim_next(self):
+        """Tries the head of each sweep, of which the server accepts at most one."""
+        mine = (Job.host_id == self.credentials.host_id, Job.state == "queued")
+        heads = self.db.scalars(sa.select(sa.func.min(Job.id)).where(*mine).group_by(Job.sweep_id)).all()
+        self.db.rollback()
+        return next(filter(None, map(self.claim, heads)), None)
+
+    def outcome(self, lease, **fields):
+        case = lease["spec"]["case"]
+        measured = {"id": str(uuid4()), "boot_id": self.boot_id, "direction": direction_of(case["rw"])}
+        run = case | self.environment | measured | {"iops": 100_000} | fields
+        return {"job_id": lease["job_id"], "token": lease["token"], "runs": [run]}
+
+    def finish(self, lease, **fields):
+        return self.post("/outcomes", self.outcome(lease, **fields))
+
+    def work(self, measure=lambda lease: {}):
+        """Run jobs and obey reboots until there is nothing to do. Returns the profiles booted."""
+        booted = []
+        while True:
+            if lease := self.claim_next():
+                self.finish(lease, **measure(lease)).raise_for_status()
+            elif (profile := self.heartbeat()["reboot"]) is not None:
+                booted.append(profile)
+                self.boot(profile)
+            else:
+                return booted
+
+
+def submit(api, **fields):
+    """Submit a sweep, by default of one job, and return it."""
+    defaults = {"hosts": "lab1"} | (
+        {} if "preset" in fields else {"cases": [{"engine": "psync"}], "repeats": 1}
+    )
+    answer = api.post("/sweeps", json=defaults | fields)
+    assert answer.status_code == 201, answer.text
+    return answer.json()
+
+
+def sweep_of(api, sweep):
+    return api.get(f"/sweeps/{sweep['id']}").json()
+
+
+def runs_of(api, sweep):
+    """Oldest first."""
+    return api.get("/runs", params={"sweep": sweep["id"], "limit": 1000}).json()["runs"][::-1]
