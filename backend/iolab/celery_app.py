@@ -41,8 +41,6 @@ def _configuration() -> dict[str, Any]:
         "task_ignore_result": True,
         "worker_enable_remote_control": False,
         "worker_prefetch_multiplier": 1,
-        # The schedule is fixed, so nothing needs remembering between starts.
-        "beat_scheduler": "celery.beat:Scheduler",
         "beat_schedule": {
             task: {"task": task, "schedule": seconds, "options": {"expires": 5 * seconds}}
             for task, seconds in PERIODIC_TASKS.items()

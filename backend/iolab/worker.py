@@ -11,7 +11,9 @@ def run_worker() -> None:
     # Having any receiver keeps Celery from replacing the command's logging.
     signals.setup_logging.connect(lambda **_: None, weak=False)
     celery_app.loader.import_default_modules()
-    threading.Thread(target=beat.Service(celery_app).start, name="scheduler", daemon=True).start()
+    # The schedule is fixed, so nothing needs remembering between starts.
+    scheduler = beat.Service(celery_app, scheduler_cls=beat.Scheduler)
+    threading.Thread(target=scheduler.start, name="scheduler", daemon=True).start()
     # Threads, so that a long analysis never holds up the reconciler.
     flags = [
         "--pool=threads",
