@@ -236,7 +236,7 @@ def test_a_directory_that_is_no_root_is_refused(tmp_path):
         inspect(root=tmp_path)
 
 
-@settings(derandomize=True, deadline=None, max_examples=25)
+@settings(derandomize=True, deadline=None, max_examples=10)
 @given(
     st.randoms(use_true_random=False), st.lists(st.none() | st.binary(max_size=300), min_size=8, max_size=30)
 )

@@ -16,6 +16,7 @@ from tests.support.hosts import IDLE_STAT, SyntheticHost
 
 DRIVE = Path("/dev/nvme0n1")
 THROTTLES = "/sys/devices/system/cpu/cpu1/thermal_throttle/core_throttle_count"
+STALLED = {"/proc/pressure/memory": "some avg10=5.00 total=500000"}
 OPERATIONS = 100_000
 
 
@@ -104,7 +105,7 @@ def test_an_engine_that_does_not_poll_may_use_interrupts(host):
     [
         ({"/proc/stat": "cpu 0 0 0 0 0 0 0 200"}, "cpu_steal"),
         ({"/proc/stat": "cpu 900 0 0 0 0 0 0 0"}, "busy_machine"),
-        ({"/proc/pressure/memory": "some avg10=5.00 total=500000"}, "memory_pressure"),
+        ({**STALLED, "/proc/vmstat": "pgscan_file 9000"}, "memory_pressure"),
         ({"/proc/vmstat": "pswpin 0\npswpout 9000"}, "memory_pressure"),
         ({"/sys/devices/system/cpu/cpu2/cpufreq/scaling_governor": "powersave"}, "governor"),
         ({THROTTLES: 9}, "thermal_throttling"),
@@ -121,6 +122,10 @@ def test_an_engine_that_does_not_poll_may_use_interrupts(host):
 )
 def test_a_disturbed_host_warns_and_never_fails(host, during, name):
     assert complaints(run(host, during).checks) == {name: "warned"}
+
+
+def test_reading_back_evicted_pages_is_no_memory_pressure(host):
+    assert complaints(run(host, STALLED).checks) == {}
 
 
 def test_an_io_limit_counts_only_on_the_target(host):

@@ -50,7 +50,8 @@ def cpu_steal(window: Window) -> Verdict:
 def memory_pressure(window: Window) -> Verdict:
     grown = window.grown
     advice = "free some memory, or use a smaller working set"
-    if (stalled := grown.get("memory_stall_s", 0)) > 0.01 * window.seconds:
+    # Reading back what a cold-cache run has evicted counts as a stall too, but makes nobody scan for pages.
+    if grown.get("scanned_pages") and (stalled := grown.get("memory_stall_s", 0)) > 0.01 * window.seconds:
         return warned(f"Tasks waited {stalled * 1000:,.0f} ms for memory: {advice}.")
     if (swapped := grown.get("swapped_pages", 0)) > 256:
         return warned(f"{swapped:,.0f} pages were swapped: {advice}.")

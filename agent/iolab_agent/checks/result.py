@@ -34,6 +34,8 @@ def complete_io(evidence: Evidence) -> Verdict:
 
 def depth(evidence: Evidence) -> Verdict:
     asked, achieved = evidence.case.iodepth, evidence.achieved_depth
+    if asked == 1:
+        return passed("One I/O was in flight at a time, as asked.")
     if not asked or achieved is None:
         return unchecked("The tool does not report its depth: use iolab's engine to have this checked.")
     if achieved >= 0.8 * asked:

@@ -35,11 +35,10 @@ class Window:
 class Watcher:
     """Make it before the measurement, then call `start` and `stop` at the ends of the measured window."""
 
-    def __init__(self, target: Path | None, root: Path = Path("/"), pid: int | None = None) -> None:
-        """`pid` is the measuring process, if its control groups may differ from this one's."""
+    def __init__(self, target: Path | None, root: Path = Path("/")) -> None:
         self._tree = Tree(root.resolve())
         self._storage = storage_of(target, root) if target else None
-        self._cgroups = Cgroups(self._tree, pid)
+        self._cgroups = Cgroups(self._tree)
         devices, queues = (self._storage.devices, self._storage.queues) if self._storage else ((), [])
         table = read_interrupts(self._tree)
         self._irqs = io_interrupts(queues, table)
@@ -119,6 +118,7 @@ def _memory_counters(tree: Tree) -> Counters:
         sample["memory_stall_s"] = int(stalled[1]) / 1e6
     if vmstat := tree.counters("/proc/vmstat"):
         sample["swapped_pages"] = vmstat.get("pswpin", 0) + vmstat.get("pswpout", 0)
+        sample["scanned_pages"] = sum(count for name, count in vmstat.items() if name.startswith("pgscan"))
         sample["reclaim_stalls"] = sum(
             count for name, count in vmstat.items() if name.startswith("allocstall")
         )

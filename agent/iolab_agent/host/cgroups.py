@@ -1,4 +1,4 @@
-"""Limits that control groups, of either version, put on a process."""
+"""Limits that control groups, of either version, put on this process and its children."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
@@ -13,11 +13,11 @@ _UNLIMITED_BYTES = 2**62
 
 
 class Cgroups:
-    """A process's groups and all their ancestors, since a limit on any of them applies."""
+    """This process's groups and all their ancestors, since a limit on any of them applies."""
 
-    def __init__(self, tree: Tree, pid: int | None = None) -> None:
+    def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        self.directories = list(dict.fromkeys(_directories(tree, pid)))
+        self.directories = list(dict.fromkeys(_directories(tree)))
 
     def io_limits(self, devices: Iterable[Device]) -> list[str]:
         names = {device.text("dev"): device.name for device in devices}
@@ -57,9 +57,9 @@ class Cgroups:
         )
 
 
-def _directories(tree: Tree, pid: int | None) -> Iterator[PurePosixPath]:
+def _directories(tree: Tree) -> Iterator[PurePosixPath]:
     mounts = read_mounts(tree)
-    for line in tree.lines(f"/proc/{pid or 'self'}/cgroup"):
+    for line in tree.lines("/proc/self/cgroup"):
         names, _, path = line.partition(":")[2].partition(":")
         controllers = set(names.split(",")) & {"cpu", "blkio", "memory"}
         for mount in mounts:
