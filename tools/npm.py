@@ -30,7 +30,10 @@ def _search_path() -> list[str]:
 
 
 def npm(frontend: Path, *arguments: str) -> None:
-    environment = os.environ | {"PATH": os.pathsep.join(_search_path())}
+    environment = os.environ | {
+        "PATH": os.pathsep.join(_search_path()),
+        "npm_config_update_notifier": "false",
+    }
     if subprocess.run(["npm", *arguments], cwd=frontend, env=environment).returncode:
         sys.exit(f"iolab: `npm {' '.join(arguments)}` failed in {frontend}; its reasons are above.")
 

@@ -57,6 +57,8 @@ def test_a_first_start_measures_this_machine(running):
 
     wait_until(lambda: len(engines_measured()) >= 2)
     assert {run["kernel"] for run in running.json("runs")} == {os.uname().release}
+    with running.api() as api:  # The rest of it would only slow the other tests.
+        api.post(f"/sweeps/{first_sweeps(running)[0]['id']}/cancel")
 
 
 def test_secrets_are_private_and_modes_above_are_left_alone(running):
@@ -79,7 +81,7 @@ def test_a_data_directory_in_use_is_refused_and_its_server_undisturbed(running):
 
 
 @pytest.mark.parametrize(
-    "program", ["iolab serve", "iolab worker", "iolab_agent run", "redis-server", "postgres -D"]
+    "program", ["gated_api", "iolab worker", "iolab_agent run", "redis-server", "postgres -D"]
 )
 def test_a_child_that_dies_is_restarted(running, program):
     def ids():

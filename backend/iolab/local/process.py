@@ -78,23 +78,19 @@ class Process:
         finally:
             self.stop()
 
-    def ask_to_stop(self) -> None:
-        if self._child is not None:
-            self._child.send_signal(self.stop_signal)
-
     def stop(self) -> None:
-        self.ask_to_stop()
-        self.reap()
-
-    def reap(self) -> None:
         """Give the program its time to end, then end whatever is left of its process group."""
         if self._child is None:
             return
+        self._child.send_signal(self.stop_signal)
         with suppress(subprocess.TimeoutExpired):
             self._child.wait(self.stop_seconds)
         with suppress(ProcessLookupError):
             os.killpg(self._child.pid, signal.SIGKILL)
         self._child.wait()
+        with suppress(ChildProcessError):  # The group's orphans, where this process has adopted them.
+            while True:
+                os.waitpid(-self._child.pid, 0)
         os.close(self._lifeline)
         self._child = None
 

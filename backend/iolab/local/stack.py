@@ -34,10 +34,10 @@ def run_stack(path: Path, port: int, with_agent: bool) -> None:
         print(f"Starting iolab with its data in {path}", flush=True)
         if with_agent and (warning := _why_no_io_uring()):
             print(warning, file=sys.stderr)
+        gate, gate_keeper = os.pipe()
         try:
             _start_stores(supervisor, data_dir)
-            # Started early, so that it loads while this process bootstraps.
-            supervisor.start(_python(data_dir, "The worker", "worker", "iolab", "worker"))
+            supervisor.start(_api(data_dir, listener, gate), wait=False)
             sign_in_link = _bootstrap(path, with_agent)
         except OSError as error:
             raise IolabError(
@@ -45,10 +45,11 @@ def run_stack(path: Path, port: int, with_agent: bool) -> None:
                 "mend that, or choose another with --data-dir."
             ) from error
 
-        # The API comes only now, so that /healthz means ready. The agent comes last, and so stops first.
-        processes = [_api(data_dir, listener), *([_agent(data_dir)] if with_agent else [])]
+        # The agent comes last, and so stops first: it hands its job back through the API.
+        worker = _python(data_dir, "The worker", "worker", "iolab", "worker")
         with advertise(url, path):
-            supervisor.start(*processes)
+            os.close(gate_keeper)
+            supervisor.start(worker, *([_agent(data_dir)] if with_agent else []))
             print(f"iolab is ready at {url}; stop it with Ctrl-C.\nSign in: {sign_in_link}", flush=True)
             supervisor.watch()
 
@@ -91,9 +92,9 @@ def _bootstrap(path: Path, with_agent: bool) -> str:
         get_engine().dispose()
 
 
-def _api(data_dir: DataDir, listener: socket.socket) -> Process:
-    api = _python(data_dir, "The API", "api", "iolab", "serve", "--fd", str(listener.fileno()))
-    api.inherited_fds = [*api.inherited_fds, listener.fileno()]
+def _api(data_dir: DataDir, listener: socket.socket, gate: int) -> Process:
+    api = _python(data_dir, "The API", "api", "iolab.local.gated_api", str(listener.fileno()), str(gate))
+    api.inherited_fds = [*api.inherited_fds, listener.fileno(), gate]
     api.is_ready = lambda: _is_healthy(listener.getsockname()[1])
     return api
 

@@ -1,5 +1,6 @@
 """Keeps the stack's processes running, and stops them in order."""
 
+import ctypes
 import signal
 import sys
 import time
@@ -14,6 +15,7 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 POLL_SECONDS = 1  # Seldom, because the local agent measures on this same machine.
 LONGEST_PAUSE_SECONDS = 30
 STABLE_SECONDS = 60
+PR_SET_CHILD_SUBREAPER = 36
 
 
 class StopRequested(BaseException):
@@ -24,12 +26,12 @@ class Supervisor:
     def __init__(self) -> None:
         self._processes: list[Process] = []
 
-    def start(self, *processes: Process) -> None:
-        """Start processes side by side and wait for them all. What starts later may depend on them."""
+    def start(self, *processes: Process, wait: bool = True) -> None:
+        """Start processes side by side, and wait until all that have been started so far are ready."""
         self._processes += processes
         for process in processes:
             process.start()
-        for process in processes:
+        for process in self._processes if wait else ():
             process.wait_until_ready()
 
     def watch(self) -> NoReturn:
@@ -56,6 +58,8 @@ class Supervisor:
 @contextmanager
 def supervising() -> Iterator[Supervisor]:
     """Within this block a stop signal raises StopRequested. Leaving it stops every process."""
+    # Adopting orphans lets it wait for them, so that they too are gone by the time it exits.
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
     supervisor = Supervisor()
     stopping = False
 
