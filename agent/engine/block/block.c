@@ -9,6 +9,7 @@
 
 #include "clock.h"
 #include "random.h"
+#include "results.h"
 
 #define SECTOR 512
 
@@ -35,9 +36,16 @@ static void prepare(void)
         fail("The engine was given no data to work on: run it through iolab-agent bench.");
 }
 
-static int open_file(const char *path)
+static int open_file(const char *path, bool is_first)
 {
-    int fd = open(path, (job.read_percent == 100 ? O_RDONLY : O_RDWR) | (job.buffered ? 0 : O_DIRECT));
+    int flags = (job.read_percent == 100 ? O_RDONLY : O_RDWR) | (job.buffered ? 0 : O_DIRECT);
+    /* Keeping access times costs every read, and writes to the disk. Only a file's owner may skip it. */
+    int fd = open(path, flags | O_NOATIME);
+    bool refused = fd < 0 && errno == EPERM;
+    if (refused)
+        fd = open(path, flags);
+    if (is_first)
+        results_note("access_times", refused ? "kept" : "skipped");
     if (fd < 0 && errno == EINVAL)
         unsupported("This file system has no direct I/O (O_DIRECT): use a target on a disk, or buffered I/O.");
     if (fd < 0)
@@ -86,7 +94,7 @@ static void start(struct worker *worker)
     for (unsigned i = 0; i < job.files; i++) {
         unsigned file = (job.shared_files ? 0 : worker->index * job.files) + i;
         bool is_region = job.path_count == 1;
-        state->files.fds[i] = open_file(job.paths[is_region ? 0 : file]);
+        state->files.fds[i] = open_file(job.paths[is_region ? 0 : file], worker->index == 0 && i == 0);
         state->starts[i] = is_region ? file * job.file_bytes : 0;
     }
     state->blocks = job.file_bytes / job.request_bytes;
