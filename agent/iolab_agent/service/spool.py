@@ -25,6 +25,7 @@ class Spool:
         with self._lock:
             try:
                 write_durably(self._directory / name, content)
+                log.info("Job %d is in the spool.", outcome.job_id)
             except OSError as error:
                 log.error("Job %d's outcome is only in memory until uploaded: %s", outcome.job_id, error)
                 self._unwritten[name] = content
