@@ -1,5 +1,7 @@
 """Engine names: a family, then its flags in one fixed order."""
 
+from functools import lru_cache
+
 FLAG_ORDER = (
     "sqpoll",
     "iopoll",
@@ -22,6 +24,7 @@ def split_engine(engine: str) -> tuple[str, frozenset[str]]:
     return _FAMILY_ALIASES.get(family, family), frozenset(flag for flag in flags if flag)
 
 
+@lru_cache(maxsize=1024)
 def canonical_engine(engine: str) -> str:
     """The one spelling of an engine. Unknown families and flags are kept, since imports bring others."""
     family, flags = split_engine(engine)

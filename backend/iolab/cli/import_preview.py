@@ -18,7 +18,7 @@ from iolab_agent.errors import InputError
 from iolab_agent.wire.run import Run
 
 _VALUES_SHOWN = 3
-_FILES_SHOWN = 10
+_FILES_SHOWN = 3
 _CASES_SHOWN = 40
 
 

@@ -89,7 +89,7 @@ def import_(
 
 def _show(report: ImportReport, dry_run: bool, as_json: bool, spool: IO[bytes] | None) -> None:
     if not as_json:
-        print_notes("Skipped", report.skipped)
+        print_notes("Skipped", report.skipped, most=20)
         print_notes("Warning for", report.warnings)
     print_notes("Refused", report.refused, most=None if len(report.refused) < 100 else 10)
     if spool:

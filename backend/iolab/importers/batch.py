@@ -15,6 +15,7 @@ from iolab.importers.record import NotResultsError
 from iolab.importers.sidecars import Sidecars, read_sidecar
 from iolab.importers.sources import Source, Unpacker
 from iolab.importers.tags import RUN_TAGS, PathPattern, guess_kernel
+from iolab.importers.text import printable
 from iolab_agent.errors import InputError
 from iolab_agent.wire.run import Run
 
@@ -91,7 +92,10 @@ class Import:
         except InputError as error:
             skipped = isinstance(error, NotResultsError) and source.root is not None
             notes = self.report.skipped if skipped else self.report.refused
-            notes.append(FileNote(file=source.name, reason=str(error)))
+            reason = printable(str(error))
+            notes.append(
+                FileNote(file=source.name, reason=reason if len(reason) < 900 else reason[:900] + "...")
+            )
         except OSError as error:
             self.report.refused.append(FileNote(file=source.name, reason=f"{error.strerror or error}."))
 
@@ -127,9 +131,13 @@ class Import:
         for depth in range(1, len(parts) + 1):
             if own := self._options.path_tags.get("/".join(parts[:depth])):
                 tags |= own.given()
-        if self._options.accept_guesses and not sidecar and (guess := guess_kernel(source.name)):
+        guess = guess_kernel(source.name)
+        if guess and self._options.accept_guesses and not sidecar:
             tags.setdefault("kernel", guess.kernel)
-        return FileReading(source, tags, sidecar, self._scope), fault
+        reading = FileReading(source, tags, sidecar, self._scope)
+        if guess and "kernel" in tags and guess.contradicts(tags["kernel"]):
+            reading.warn(f"Its name suggests kernel {guess.kernel}, but it was given as {tags['kernel']}.")
+        return reading, fault
 
     def _import_file(self, source: Source) -> Iterator[int]:
         reading, fault = self._reading(source)

@@ -9,7 +9,6 @@ from functools import lru_cache
 from typing import NamedTuple
 from uuid import UUID
 
-from iolab.importers.formulas import unescape_cell
 from iolab.importers.numbers import NumberReader
 from iolab.importers.spellings import canonical_iommu, canonical_rw, engine_from_text
 from iolab.importers.text import quoted
@@ -18,8 +17,8 @@ from iolab_agent.wire.metrics import KNOWN_METRICS
 from iolab_agent.wire.run import Run
 from iolab_agent.wire.units import parse_duration, parse_size
 
-COUNTS = ("iodepth", "numjobs", "poll_queues")
-JSON_COLUMNS = ("checks", "options", "metrics", "settings", "facts", "histogram", "timeline")
+_COUNTS = ("iodepth", "numjobs", "poll_queues")
+_JSON_COLUMNS = ("checks", "options", "metrics", "settings", "facts", "histogram", "timeline")
 # A date in any spelling, which only tells repeats with equal numbers apart.
 STAMP = "stamp"
 
@@ -71,14 +70,14 @@ def column_for(heading: str) -> Column | None:
     return _COLUMNS.get(_key(heading[:100]))
 
 
-def cell_reader(column: Column, numbers: NumberReader) -> Callable[[str], object]:
+def cell_reader(column: Column, numbers: NumberReader, exported: bool) -> Callable[[str], object]:
     """What turns a cell that is not empty into the value of its field."""
 
     def count(text: str) -> int:
         value = numbers.read(text, whole=True)
         if not value.is_integer():
             raise InputError(f"{quoted(text)} is not a whole number.")
-        if not value and column.name != "poll_queues":
+        if not (value or exported or column.name == "poll_queues"):
             raise InputError("0 is too few: write 1 or more, or leave the cell empty.")
         return int(value)
 
@@ -95,24 +94,24 @@ def cell_reader(column: Column, numbers: NumberReader) -> Callable[[str], object
 
     if column.name in KNOWN_METRICS:
         return amount
-    if column.name in JSON_COLUMNS:
+    if column.name in _JSON_COLUMNS:
         return _json
     readers: dict[str, Callable[[str], object]] = {
-        **dict.fromkeys(COUNTS, count),
+        **dict.fromkeys(_COUNTS, count),
         "block_size": size,
         "runtime_s": duration,
         "id": _exported_id,
         "kernel": _kernel,
-        "engine": lambda text: engine_from_text(unescape_cell(text)),
-        "rw": lambda text: canonical_rw(unescape_cell(text)),
+        "engine": str if exported else engine_from_text,
+        "rw": str if exported else canonical_rw,
         "iommu": canonical_iommu,
         "status": str.lower,
         "synthetic": lambda text: text.lower() in ("true", "1"),
-        "direction": lambda text: unescape_cell(text).lower(),
+        "direction": str if exported else str.lower,
         "started_at": _moment,
     }
     # Tags repeat from row to row.
-    return lru_cache(maxsize=4096)(readers.get(column.name, unescape_cell))
+    return lru_cache(maxsize=4096)(readers.get(column.name, str))
 
 
 def _exported_id(text: str) -> UUID | None:
@@ -126,7 +125,7 @@ def _kernel(text: str) -> str:
     """Undoes what keeps 6.10 from becoming 6.1 in a spreadsheet, and what a decimal comma does to it."""
     match = re.fullmatch(r"""'(\d.*)|="(.+)"|(\d+),(\d+)""", text)
     if not match:
-        return unescape_cell(text)
+        return text
     return match[1] or match[2] or f"{match[3]}.{match[4]}"
 
 

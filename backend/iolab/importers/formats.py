@@ -30,15 +30,17 @@ def read_records(source: Source, warn: Callable[[str], None]) -> Iterable[Record
     start = read_start(source.path, _START_CHARACTERS)
     if _CONTROL.search(start, 0, 512):
         raise binary_refusal(source.path)
-    if _JSON_START.match(start) and not json_report.SIGNATURE.search(start):
+    if _JSON_START.match(start) and ('"case_id"' in start or not json_report.SIGNATURE.search(start)):
         return read_run_list(source.path)
-    if not _fio_reader(start) and (header := find_header(start)):
-        if unknown := header.unknown():
-            warn(f"These columns are not read: {', '.join(map(quoted, unknown[:20]))}.")
-        return read_table(source.path, header)
+    header = find_header(start.partition("\n")[0] if _fio_reader(start) else start)
+    # Notes may happen to name two columns, so in a folder only a metric or the name makes a table.
+    expected = not source.root or _RESULT_NAME.search(source.name)
+    if header and (header.has_metric() or expected):
+        return read_table(source.path, header, warn)
     # A report may follow any amount of progress output or error lines.
     whole = source.path.stat().st_size <= limits.REPORT_BYTES
     text = read_start(source.path, limits.REPORT_BYTES) if whole else start
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # From a web page or a mail.
     read_reports = _fio_reader(text)
     if not read_reports:
         raise _why_not_read(source.name, start)
@@ -56,7 +58,9 @@ def _fio_reader(text: str) -> Callable[[str], list[Report]] | None:
         return json_report.read_reports
     if text_report.SIGNATURE.search(text):
         return text_report.read_reports
-    return terse_report.read_reports if terse_report.SIGNATURE.search(text) else None
+    if terse_report.SIGNATURE.search(text):
+        return terse_report.read_reports
+    return text_report.read_reports if text_report.BANNER_SIGNATURE.search(text) else None
 
 
 def _why_not_read(name: str, start: str) -> InputError:

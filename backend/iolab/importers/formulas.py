@@ -2,13 +2,14 @@
 
 import re
 
-# An apostrophe and leading space are escaped too, so that reading a cell back is exact.
-_NEEDS_ESCAPE = re.compile(r"[-=+@'\s\uff1d\uff0b\uff0d\uff20]")
+# Also what reading a cell would tidy: an apostrophe, space at either end, a decimal comma.
+_NEEDS_ESCAPE = re.compile(r"[-=+@'\s\uff1d\uff0b\uff0d\uff20]|\d+,\d+\Z|.*\s\Z", re.DOTALL)
 
 
 def escape_cell(text: str) -> str:
     return "'" + text if _NEEDS_ESCAPE.match(text) else text
 
 
-def unescape_cell(text: str) -> str:
-    return text[1:] if text.startswith("'") and _NEEDS_ESCAPE.match(text, 1) else text
+def is_escaped(cell: str) -> bool:
+    """Whether the cell is exactly the text after its first character."""
+    return cell.startswith("'") and _NEEDS_ESCAPE.match(cell, 1) is not None

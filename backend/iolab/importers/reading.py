@@ -15,6 +15,7 @@ from iolab.importers.formats import read_records
 from iolab.importers.record import Record
 from iolab.importers.sources import Source
 from iolab.importers.tags import CASE_TAGS, RUN_TAGS
+from iolab.importers.text import printable
 from iolab_agent.errors import InputError, explain
 from iolab_agent.wire.case import IMPORT_SCOPE
 from iolab_agent.wire.environment import Inspection
@@ -67,7 +68,7 @@ class FileReading:
 
     def warn(self, message: str) -> None:
         if len(self.warnings) < 20:
-            self.warnings[message] = None
+            self.warnings[printable(message[:900])] = None
 
     def _run(self, record: Record) -> Run:
         fields = record.fields
@@ -75,6 +76,8 @@ class FileReading:
             fields["id"] = self._id(record.content)
             if fields.get("workload", "block") == "block":
                 self._supply_case(fields)
+        if record.host_is_address and "host" in self._run_tags:
+            fields.pop("host", None)
         self._supply(fields, self._run_tags)
         if self._observed:
             self._supply_observed(fields)

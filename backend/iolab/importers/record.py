@@ -27,6 +27,9 @@ class Record:
     position: int | None = None
     """The place of its job in a fio report."""
 
+    host_is_address: bool = False
+    """Its host is only how a fio client reached its one server, so a supplied name is better."""
+
     required: tuple[str, ...] = ("host", "kernel")
 
 

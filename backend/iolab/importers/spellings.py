@@ -1,6 +1,7 @@
 """The one spelling of tags that people write in many ways."""
 
 import re
+from unicodedata import normalize
 
 from iolab.importers.text import quoted
 from iolab_agent.errors import InputError
@@ -18,20 +19,25 @@ _PATTERN = re.compile(r"(?:(rand)(?:om)?|seq(?:uential)?)?[-_ ]?(read|write|trim
 _URING_WITH_FLAGS = re.compile(r"(?:io[-_ ]?)?uring((?:[-_ ](?:sqpoll|iopoll|fixedbufs|fixedfiles))*)")
 
 
+def _keyword(text: str) -> str:
+    return normalize("NFKC", text).strip().lower().removesuffix(".")
+
+
 def canonical_iommu(text: str) -> Iommu:
-    if state := _IOMMU.get(text.strip().lower()):
+    if state := _IOMMU.get(_keyword(text)):
         return state
     raise InputError(f"{quoted(text)} is not an IOMMU state: write off, passthrough (pt) or translated (on).")
 
 
 def canonical_rw(text: str) -> str:
     """`Random read` is `randread`; patterns that iolab does not know are kept."""
-    text = text.strip().lower()
+    text = _keyword(text)
     match = _PATTERN.fullmatch(text)
     return (match[1] or "") + match[2].replace("readwrite", "rw") if match else text
 
 
 def engine_from_text(text: str) -> str:
     """As `canonical_engine`, and also `uring-sqpoll`, as in file names."""
-    match = _URING_WITH_FLAGS.fullmatch(text.strip().lower())
+    text = _keyword(text)
+    match = _URING_WITH_FLAGS.fullmatch(text)
     return canonical_engine("io_uring" + re.sub("[-_ ]", "+", match[1]) if match else text)

@@ -2,15 +2,16 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from iolab.importers import limits
 from iolab.importers.columns import STAMP, Column, cell_reader, column_for
-from iolab.importers.formulas import unescape_cell
+from iolab.importers.formulas import is_escaped
 from iolab.importers.numbers import NumberReader
 from iolab.importers.record import Record, order_warnings
 from iolab.importers.text import bounded_lines, open_text, quoted
@@ -23,6 +24,7 @@ _DELIMITERS = ",;\t|"
 _TITLE_LINES = 100
 _ROWS_SEARCHED_FOR_DECIMALS = 10_000
 _EMPTY = frozenset(("", "-", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "nan", "NaN", "\\N"))
+_SUMMARY_ROWS = frozenset(("total", "totals", "grand total", "sum", "average", "mean", "median"))
 _OTHER_METRICS = frozenset(KNOWN_METRICS).difference(FIXED_METRICS)
 _ANY_METRIC = frozenset((*KNOWN_METRICS, "metrics"))
 
@@ -37,6 +39,9 @@ class Header:
     def names(self) -> list[str]:
         return [column.name for column in self.columns if column]
 
+    def has_metric(self) -> bool:
+        return not _ANY_METRIC.isdisjoint(self.names())
+
     def unknown(self) -> list[str]:
         return [text for text, column in zip(self.headings, self.columns, strict=True) if text and not column]
 
@@ -45,8 +50,10 @@ def find_header(start: str) -> Header | None:
     """The first line that names a metric and another column; or else the first that names any two."""
     partial = None
     for number, line in enumerate(start.split("\n")[:_TITLE_LINES], start=1):
+        if line.startswith("|") or "`" in line:
+            continue  # Markdown.
         header = max((_as_header(line, number, d) for d in _DELIMITERS), key=lambda h: len(h.names()))
-        if len(header.names()) >= 2 and not _ANY_METRIC.isdisjoint(header.names()):
+        if len(header.names()) >= 2 and header.has_metric():
             return header
         if not partial and (len(header.names()) >= 2 or header.names() == header.headings == ["iops"]):
             partial = header
@@ -59,28 +66,35 @@ def _as_header(line: str, number: int, delimiter: str) -> Header:
     return Header(number, delimiter, headings, [column_for(heading) for heading in headings])
 
 
-def read_table(path: Path, header: Header) -> Iterator[Record]:
+def read_table(path: Path, header: Header, warn: Callable[[str], None]) -> Iterator[Record]:
     _check_header(header)
+    if unknown := header.unknown():
+        warn(f"These columns are not read: {', '.join(map(quoted, unknown[:20]))}.")
     numbers = NumberReader(header.delimiter, lambda: _metric_cells(path, header))
+    # In an export every cell means what it says, even a host called None.
+    exported = {"id", "case_id"} <= set(header.names())
+    empty = frozenset([""]) if exported else _EMPTY
     readers = [
-        (index, column.name, cell_reader(column, numbers))
+        (index, column.name, cell_reader(column, numbers, exported))
         for index, column in enumerate(header.columns)
         if column and column.name != "case_id"
     ]
-    exported = "case_id" in header.names()
-    # In an export every cell means what it says, even a host called None.
-    empty = frozenset([""]) if exported else _EMPTY
-    reason = header.names().count("reason") and header.columns.index(Column("reason"))
     for line, row in _rows(path, header):
+        if row[0].strip(" :").lower() in _SUMMARY_ROWS:
+            warn(f"line {line}: the row {quoted(row[0])} sums up other rows and is left out.")
+            continue
         fields: dict[str, Any] = {}
         for index, name, read in readers:
-            if (cell := row[index].strip()) not in empty:
-                try:
-                    fields[name] = read(cell)
-                except InputError as error:
-                    raise InputError(f"line {line}, column {header.headings[index]}: {error}") from error
-        if exported and "reason" in fields:
-            fields["reason"] = unescape_cell(row[reason])
+            if (cell := row[index].strip()) in empty:
+                continue
+            if cell[0] == "'" and is_escaped(row[index]):
+                fields[name] = row[index][1:]
+                continue
+            try:
+                # macOS spells accents apart from their letters.
+                fields[name] = read(cell if cell.isascii() or exported else normalize("NFC", cell))
+            except InputError as error:
+                raise InputError(f"line {line}, column {header.headings[index]}: {error}") from error
         yield row_record(fields, f"line {line}")
 
 
@@ -88,7 +102,7 @@ def _check_header(header: Header) -> None:
     names = header.names()
     if repeated := [name for name in names if names.count(name) > 1 and name != STAMP]:
         raise InputError(f"line {header.line}: two columns give {repeated[0]}: remove one.")
-    if _ANY_METRIC.isdisjoint(names):
+    if not header.has_metric():
         raise InputError(
             f"line {header.line}: no column is a metric: name one of {', '.join(FIXED_METRICS)}."
         )

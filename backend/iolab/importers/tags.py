@@ -5,6 +5,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from iolab.analysis.kernels import parse_kernel
 from iolab.importers.sources import Source
 from iolab.importers.spellings import canonical_iommu, canonical_rw, engine_from_text
 from iolab.importers.text import quoted
@@ -107,6 +108,10 @@ class Guess(NamedTuple):
     """The folder, archive or file whose name suggests it."""
 
     kernel: str
+
+    def contradicts(self, kernel: str) -> bool:
+        suggested, given = parse_kernel(self.kernel), parse_kernel(kernel)
+        return suggested is not None and given is not None and suggested[:2] != given[:2]
 
 
 _DOTTED = r"[2-9]\.\d{1,2}(?:\.\d{1,3})?(?:-rc\d{1,2}|-\d{1,4}(?:\.\d+)*(?:-generic|-amd64|\.el\d+\w*)?)?"

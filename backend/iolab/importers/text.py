@@ -66,6 +66,8 @@ def line_at(text: str, offset: int) -> int:
 
 def printable(text: str) -> str:
     """A name that can be stored and shown, whatever bytes it was made of."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else "\N{REPLACEMENT CHARACTER}" for c in text)
 
 

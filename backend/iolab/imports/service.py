@@ -41,15 +41,15 @@ def import_files(
         yield rehearsal.report
         return
     _one_at_a_time(db)
-    row = ImportRow(name=_name(sources), author=author, files=0)
-    store = Store(db, row)
-    work = Import(options, store, scratch)
+    row = ImportRow(name=_name(sources), author=author)
     db.add(row)
     db.flush()
+    store = Store(db, row.id)
+    work = Import(options, store, scratch)
     yield from work.run(sources)
     if work.report.imported:
         store.finish()
-        work.report.id, row.runs = row.id, work.report.imported
+        work.report.id, row.files, row.runs = row.id, store.files, work.report.imported
         db.commit()
     else:
         db.rollback()

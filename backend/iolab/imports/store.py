@@ -14,10 +14,10 @@ from iolab.hosts.models import Host, Target
 from iolab.importers.batch import KnownTags
 from iolab.importers.groups import tags_of
 from iolab.importers.reading import FileReading
-from iolab.imports.models import ImportFile, ImportRow
+from iolab.imports.models import ImportFile
 from iolab.imports.originals import keep_originals
-from iolab.runs.ingest import Origin, insert_runs
-from iolab.runs.models import Cell, EnvironmentRow, RunRow
+from iolab.runs.ingest import Origin, cells_of_runs, insert_runs
+from iolab.runs.models import Cell, EnvironmentRow
 from iolab.runs.queries import tagged_cells
 from iolab.runs.summaries import refresh_cells
 from iolab.runs.tags import ensure_hosts, record_boot
@@ -44,9 +44,7 @@ class StoredTags:
         self._distinct: dict[tuple[Any, ...], tuple[Any, ...]] = {}
 
     def __call__(self, ids: list[UUID]) -> KnownTags:
-        cells = dict(
-            self._db.execute(sa.select(RunRow.id, RunRow.cell_id).where(one_of(RunRow.id, ids))).all()
-        )
+        cells = cells_of_runs(self._db, ids)
         if new := set(cells.values()).difference(self._of_cell):
             query = tagged_cells(Cell.id, *TAG_COLUMNS).where(one_of(Cell.id, new))
             for cell, *tags in self._db.execute(query):
@@ -65,9 +63,10 @@ class _File:
 class Store:
     """Writes many small files together, and a long one in pieces under a savepoint. The caller commits."""
 
-    def __init__(self, db: Session, row: ImportRow) -> None:
+    def __init__(self, db: Session, import_id: int) -> None:
+        self.files = 0
         self._db = db
-        self._row = row
+        self._import_id = import_id
         self._stored_tags = StoredTags(db)
         self._files: list[_File] = []
         self._unwritten: KnownTags = {}
@@ -88,7 +87,7 @@ class Store:
         if file.savepoint:
             file.savepoint.commit()
         if file.unwritten or file.id:
-            self._row.files += 1
+            self.files += 1
         if not file.unwritten:
             self._files.pop()
         elif len(self._unwritten) >= _RUNS_AT_ONCE:
@@ -132,7 +131,9 @@ class Store:
 
     def _register(self, files: list[_File]) -> None:
         sources = [file.reading.source for file in files]
-        rows = [{"import_id": self._row.id, "name": s.name, "size": s.path.stat().st_size} for s in sources]
+        rows = [
+            {"import_id": self._import_id, "name": s.name, "size": s.path.stat().st_size} for s in sources
+        ]
         insert = sa.insert(ImportFile).returning(ImportFile.id, sort_by_parameter_order=True)
         ids = self._db.scalars(insert, rows).all()
         for file, file_id in zip(files, ids, strict=True):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from operator import attrgetter
 from typing import cast
 from uuid import UUID, uuid4
 
@@ -12,8 +13,7 @@ from pydantic_core import to_json
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from iolab.db import one_of
-from iolab.runs.models import MetricRow, RunRow
+from iolab.runs.models import MetricRow
 from iolab.runs.summaries import refresh_cells
 from iolab.runs.tags import ensure_cells
 from iolab_agent.wire.metrics import FIXED_METRICS, KNOWN_METRICS
@@ -23,6 +23,7 @@ _BATCH = 10_000
 PLAIN_FIELDS = ("numjobs", "status", "reason", "invalidated", "started_at", "runtime_s", *FIXED_METRICS)
 JSON_FIELDS = ("metrics", "checks", "histogram", "timeline")
 _COLUMNS = ("id", "cell_id", "job_id", "import_file_id", "failed_check", *PLAIN_FIELDS, *JSON_FIELDS)
+_plain_values, _json_values = attrgetter(*PLAIN_FIELDS), attrgetter(*JSON_FIELDS)
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,18 @@ def store_runs(db: Session, runs: Iterable[Run], origin: Origin) -> int:
     return stored
 
 
+def cells_of_runs(db: Session, ids: Iterable[UUID]) -> dict[UUID, int]:
+    """The cell of each of these runs that is stored."""
+    # Spelled out here, because the driver takes ten times as long to do it.
+    array = "{" + ",".join(run_id.hex for run_id in ids) + "}"
+    query = "SELECT id, cell_id FROM runs WHERE id = ANY(%s::uuid[])"
+    return dict(db.connection().exec_driver_sql(query, (array,)).all())
+
+
 def insert_runs(db: Session, runs: Sequence[Run], origin: Origin) -> list[int]:
     """Store one batch and return each new run's cell, which the caller must refresh before it commits."""
     new = {run.id or uuid4(): run for run in runs}
-    for known in db.scalars(sa.select(RunRow.id).where(one_of(RunRow.id, new))):
+    for known in cells_of_runs(db, new):
         del new[known]
     if not new:
         return []
@@ -67,14 +76,10 @@ def insert_runs(db: Session, runs: Sequence[Run], origin: Origin) -> list[int]:
     return cells
 
 
-def _values(run: Run) -> list[object]:
-    failed_check = next((check.message for check in run.checks if check.status == "failed"), None)
-    documents = (getattr(run, name) for name in JSON_FIELDS)
-    return [
-        failed_check,
-        *(getattr(run, name) for name in PLAIN_FIELDS),
-        *(to_json(document).decode() if document else None for document in documents),
-    ]
+def _values(run: Run) -> tuple[object, ...]:
+    failed = [check.message for check in run.checks if check.status == "failed"]
+    documents = [to_json(document).decode() if document else None for document in _json_values(run)]
+    return failed[0] if failed else None, *_plain_values(run), *documents
 
 
 def _record_metrics(db: Session, runs: Iterable[Run]) -> None:

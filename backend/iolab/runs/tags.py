@@ -1,7 +1,7 @@
 """Finds, or makes, the rows that a run's tags stand for: host, target, boot, environment, case, cell."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from operator import attrgetter
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB, insert
@@ -17,6 +17,11 @@ from iolab_agent.wire.environment import Environment
 from iolab_agent.wire.run import Run
 
 Keyed = Target | Boot | KernelConfig | CaseRow | EnvironmentRow | Cell
+
+_case_fields = attrgetter(*(name for name in Case.model_fields if name != "options"))
+_environment_fields = attrgetter(
+    *(name for name in Environment.model_fields if name not in ("settings", "facts"))
+)
 
 
 def _ensure(db: Session, model: type[Keyed], rows: Mapping[str, Json]) -> dict[str, int]:
@@ -86,55 +91,64 @@ def _fields(run: Run, part: type[Case | Environment]) -> Json:
     return {name: getattr(run, name) for name in part.model_fields}
 
 
-def _tag_tuple(run: Run) -> tuple[Any, ...]:
-    """Equal for runs of one cell, and far cheaper than the fingerprints."""
-    return (
-        *(run.host, run.target, run.boot_id, run.direction, run.group),
-        *(run.workload, run.engine, run.rw, run.block_size, run.iodepth, run.numjobs, repr(run.options)),
-        *(run.kernel, run.kernel_build, run.iommu, run.poll_queues, run.tool),
-        *(tuple(run.settings.items()), tuple(run.facts.items())),
-    )
+def _ensure_each(
+    db: Session,
+    model: type[Keyed],
+    runs: Sequence[Run],
+    likeness: Sequence[Hashable],
+    keyed_row: Callable[[Run], tuple[str, Json]],
+) -> list[int]:
+    """The id of each run's row. Runs of equal likeness share one, which spares most of the fingerprints."""
+    rows = {like: keyed_row(run) for like, run in dict(zip(likeness, runs, strict=True)).items()}
+    ids = _ensure(db, model, dict(rows.values()))
+    id_of = {like: ids[key] for like, (key, _) in rows.items()}
+    return [id_of[like] for like in likeness]
+
+
+def _target(host_id: int, name: str | None) -> tuple[str, Json]:
+    row = {"host_id": host_id, "name": name}
+    return fingerprint(row), row
+
+
+def _environment(run: Run) -> tuple[str, Json]:
+    row = _fields(run, Environment)
+    return fingerprint(row), row | {"settings_key": settings_key(run)}
+
+
+def _case(run: Run) -> tuple[str, Json]:
+    return run.identity(), _fields(run, Case) | {"numjobs": run.numjobs or 1}
 
 
 def ensure_cells(db: Session, runs: Sequence[Run], sweep_id: int | None = None) -> list[int]:
     """The id of each run's cell."""
-    tuples = [_tag_tuple(run) for run in runs]
-    distinct = dict(zip(tuples, runs, strict=True))
-    if any(run.host is None for run in distinct.values()):
+    if any(run.host is None for run in runs):
         raise InputError("A run needs a host.")
-    hosts = ensure_hosts(db, (run.host or "" for run in distinct.values()))
+    hosts = ensure_hosts(db, (run.host or "" for run in runs))
 
-    rows: dict[type[Keyed], dict[str, Json]] = {Target: {}, Boot: {}, EnvironmentRow: {}, CaseRow: {}}
-    keys: list[dict[type[Keyed], str]] = []
-    for run in distinct.values():
-        host_id = hosts[run.host or ""]
-        target = {"host_id": host_id, "name": run.target}
-        environment = _fields(run, Environment)
-        parts: dict[type[Keyed], tuple[str, Json]] = {
-            Target: (fingerprint(target), target),
-            Boot: _boot(host_id, run.boot_id, run),
-            EnvironmentRow: (fingerprint(environment), environment | {"settings_key": settings_key(run)}),
-            CaseRow: (run.identity(), _fields(run, Case) | {"numjobs": run.numjobs or 1}),
-        }
-        for model, (key, row) in parts.items():
-            rows[model][key] = row
-        keys.append({model: key for model, (key, _) in parts.items()})
-    ids = {model: _ensure(db, model, model_rows) for model, model_rows in rows.items()}
+    def host_id(run: Run) -> int:
+        return hosts[run.host or ""]
 
-    cells = [
-        {
-            "host_id": hosts[run.host or ""],
-            "target_id": ids[Target][key_of[Target]],
-            "boot_id": ids[Boot][key_of[Boot]],
-            "environment_id": ids[EnvironmentRow][key_of[EnvironmentRow]],
-            "case_id": ids[CaseRow][key_of[CaseRow]],
+    like = [(*_environment_fields(run), *run.settings.items(), None, *run.facts.items()) for run in runs]
+    environments = _ensure_each(db, EnvironmentRow, runs, like, _environment)
+    like = [(run.host, run.boot_id, environment) for run, environment in zip(runs, environments, strict=True)]
+    boots = _ensure_each(db, Boot, runs, like, lambda run: _boot(host_id(run), run.boot_id, run))
+    like = [(run.host, run.target) for run in runs]
+    targets = _ensure_each(db, Target, runs, like, lambda run: _target(host_id(run), run.target))
+    cases = _ensure_each(db, CaseRow, runs, [(*_case_fields(run), repr(run.options)) for run in runs], _case)
+
+    parts = {part: fingerprint(part) for part in {(run.direction, run.group) for run in runs}}
+    keys, cells = [], {}
+    for run, target, boot, environment, case in zip(runs, targets, boots, environments, cases, strict=True):
+        keys.append(f"{target}/{boot}/{environment}/{case}/{sweep_id}/{parts[run.direction, run.group]}")
+        cells[keys[-1]] = {
+            "host_id": host_id(run),
+            "target_id": target,
+            "boot_id": boot,
+            "environment_id": environment,
+            "case_id": case,
             "sweep_id": sweep_id,
             "direction": run.direction,
             "group": run.group,
         }
-        for run, key_of in zip(distinct.values(), keys, strict=True)
-    ]
-    cell_keys = [fingerprint(cell) for cell in cells]
-    cell_ids = _ensure(db, Cell, dict(zip(cell_keys, cells, strict=True)))
-    cell_of = {tags: cell_ids[key] for tags, key in zip(distinct, cell_keys, strict=True)}
-    return [cell_of[tags] for tags in tuples]
+    ids = _ensure(db, Cell, cells)
+    return [ids[key] for key in keys]

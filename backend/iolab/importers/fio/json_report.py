@@ -40,8 +40,8 @@ class _Part(BaseModel):
 class _Latency(_Part):
     mean: Number = None
     max: Number = None
-    percentile: dict[float, Number] = {}
-    bins: dict[str, int] = {}
+    percentile: dict[float, Number] = Field(default_factory=dict)
+    bins: dict[str, int] = Field(default_factory=dict)
 
     def in_nanoseconds(self, scale: int) -> Latency:
         return Latency(
@@ -66,14 +66,18 @@ def _bucket_middle(index: int, bits: int) -> int:
     return index if power < 2 else int(((1 << bits) + step + 0.5) * 2 ** (power - 1))
 
 
+def _latency(in_ns: _Latency | None, in_us: _Latency | None) -> Latency:
+    return in_ns.in_nanoseconds(1) if in_ns else in_us.in_nanoseconds(1000) if in_us else Latency()
+
+
 class _Flow(_Part):
     io_bytes: float
     iops: Number
     bw: Number = None
     bw_bytes: Number = None
     runtime: Milliseconds = 0
-    clat: _Latency = _Latency()
-    lat: _Latency = _Latency()
+    clat: _Latency | None = None
+    lat: _Latency | None = None
     clat_ns: _Latency | None = None
     lat_ns: _Latency | None = None
 
@@ -82,8 +86,8 @@ class _Flow(_Part):
             iops=self.iops,
             bandwidth=self.bw_bytes or (self.bw and self.bw * 1024),
             runtime_s=self.runtime / 1000,
-            clat=self.clat_ns.in_nanoseconds(1) if self.clat_ns else self.clat.in_nanoseconds(1000),
-            lat=self.lat_ns.in_nanoseconds(1) if self.lat_ns else self.lat.in_nanoseconds(1000),
+            clat=_latency(self.clat_ns, self.clat),
+            lat=_latency(self.lat_ns, self.lat),
         )
 
 

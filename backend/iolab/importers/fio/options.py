@@ -160,6 +160,9 @@ def _take_known_options(rest: Options, fields: dict[str, Any]) -> dict[str, Any]
         options["fsync_every"] = whole_number("fsync", every)
     if cpus := rest.pop("cpus_allowed", None):
         options["cpus"] = sum(int(last or first) - int(first) + 1 for first, last in _CPU_RANGE.findall(cpus))
+    if options["buffered"] and rest.get("pre_read") == "1" and rest.get("invalidate") == "0":
+        options["cache"] = "hot"
+        del rest["pre_read"], rest["invalidate"]
     if options["buffered"] is False:
         rest.pop("invalidate", None)
         rest.pop("fadvise_hint", None)

@@ -11,12 +11,19 @@ from typing import Any
 from iolab.importers.fio.options import DIRECTIONS, Options, case_fields
 from iolab.importers.record import Record, latency_warning, order_warnings
 from iolab_agent.errors import InputError
+from iolab_agent.wire.base import fingerprint
 from iolab_agent.wire.metrics import known_metrics
 from iolab_agent.wire.run import Check, direction_of
 
 _PERCENTILES = {"p10_ns": 10.0, "p90_ns": 90.0, "p95_ns": 95.0, "p999_ns": 99.9}
 # fio's last histogram bucket, less the rounding of a table in milliseconds.
 _CEILING_NS = range(17_112_000_000, 17_114_000_000)
+
+UNNAMED_HOSTS = Check(
+    name="hosts",
+    status="warned",
+    message="The report has results of several hosts, but only fio's JSON output says which is whose.",
+)
 
 
 @dataclass
@@ -87,6 +94,9 @@ def cut_off(line: int) -> InputError:
 
 def records(reports: list[Report]) -> list[Record]:
     found = [record for report in reports for record in _report_records(report)]
+    if len({record.fields.get("host") for record in found}) == 1:
+        for record in found:
+            record.host_is_address = True
     if not found:
         errors = [entry.error for report in reports for entry in report.entries if entry.error]
         cause = f"fio stopped with {_describe_error(errors[0])}" if errors else "no job moved any data"
@@ -129,8 +139,8 @@ def _like_jobs(entries: list[Entry]) -> list[list[Entry]]:
     """Workers that did the same thing at the same time. Names decide only where nothing else is said."""
     teams: defaultdict[object, list[Entry]] = defaultdict(list)
     for entry in entries:
-        cases = [case_fields(entry.options, direction) for direction in entry.flows or DIRECTIONS[:1]]
-        likeness = repr([cases[0] | {"numjobs": None, "options": sorted(cases[0]["options"].items())}])
+        case = case_fields(entry.options, direction_of(entry.options.get("rw")) or "read")
+        likeness = fingerprint(case | {"numjobs": None})
         teams[entry.client, entry.group, likeness, None if "rw" in entry.options else entry.name].append(
             entry
         )

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from iolab.importers.fio.options import DIRECTIONS
-from iolab.importers.fio.report import Entry, Flow, Latency, Report, cut_off
+from iolab.importers.fio.report import UNNAMED_HOSTS, Entry, Flow, Latency, Report, cut_off
 from iolab_agent.wire.run import Check
 
 SIGNATURE = re.compile(r"^(?:[345];fio-[^;\n]*|2);[^;\n]*;\d+;\d+;\d+;", re.MULTILINE)
@@ -38,19 +38,27 @@ class _Run:
 
 def read_reports(text: str) -> list[Report]:
     runs: list[_Run] = []
+    remote = False
     for number, line in enumerate(text.split("\n"), start=1):
+        if runs and line.startswith(";"):
+            # In client/server output, each host's disk statistics follow its jobs on a line of their own.
+            runs[-1].disks, remote = [line], True
         if not _LINE_START.match(line):
             continue
         try:
             run = _parse_line(line.rstrip().split(";"), number)
         except (ValueError, IndexError) as error:
             raise cut_off(number) from error
+        if run.entries[0].name == "All clients":
+            continue
         # Lines of one run end in the same disk statistics, and their groups never go back.
         if runs and runs[-1].disks == run.disks and runs[-1].entries[-1].group <= run.entries[0].group:
             runs[-1].entries += run.entries
             runs[-1].kibibytes += run.kibibytes
         else:
             runs.append(run)
+    if remote and len(runs) > 1:
+        return [Report(run.version, run.entries, [UNNAMED_HOSTS]) for run in runs]
     return [Report(run.version, run.entries, _doubts(run)) for run in _final_totals(runs)]
 
 
@@ -84,6 +92,8 @@ def _number(text: str) -> float:
 def _parse_line(fields: list[str], number: int) -> _Run:
     lead, width, directions = _LAYOUTS[fields[0]]
     closing = lead + width * directions
+    if not fields[closing].endswith("%"):
+        closing += width  # The total of all directions, under unified_rw_reporting=both.
     if not fields[closing + _CLOSING_FIELDS - 1].endswith("%"):
         raise ValueError("the line stops early")
     name, group, error = fields[lead - 3 : lead]

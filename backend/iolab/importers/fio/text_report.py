@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from iolab.importers.fio.options import DIRECTIONS, Options
-from iolab.importers.fio.report import Entry, Flow, Latency, Report, cut_off
+from iolab.importers.fio.report import UNNAMED_HOSTS, Entry, Flow, Latency, Report, cut_off
 
-SIGNATURE = re.compile(r": \(groupid=\d+, jobs=\d+\): err=|: \(g=\d+\): rw=\w+, ")
+SIGNATURE = re.compile(r": \(groupid=\d+, jobs=\d+\): err=")
+BANNER_SIGNATURE = re.compile(r": \(g=\d+\): rw=\w+, ")
 
 _NUMBER = r"\d{1,18}(?:\.\d{1,9})?"
 _BANNER = re.compile(
@@ -68,7 +69,8 @@ def _banner_options(banner: re.Match[str]) -> Options:
 class _Run:
     version: str | None = None
     banners: defaultdict[int, list[tuple[str, Options]]] = field(default_factory=lambda: defaultdict(list))
-    clients: set[str] = field(default_factory=set)
+    remote: bool = False
+    earlier_hosts: int = 0
     started: bool = False
     entries: list[Entry] = field(default_factory=list)
     process_ids: set[str | None] = field(default_factory=set)
@@ -79,13 +81,11 @@ class _Run:
             raise cut_off(line)
         totals = Counter((entry.group, entry.name) for entry in self.entries)
         seen: Counter[tuple[int, str]] = Counter()
-        for index, entry in enumerate(self.entries):
+        for entry in self.entries:
             key = entry.group, entry.name
             entry.options |= self._options(entry, seen[key], totals[key])
             seen[key] += 1
-            if len(self.clients) > 1:
-                entry.client = str(index)  # Results do not name their host, so none may be added up.
-        return Report(self.version, self.entries)
+        return Report(self.version, self.entries, [UNNAMED_HOSTS] if self.earlier_hosts else [])
 
     def _options(self, entry: Entry, occurrence: int, occurrences: int) -> Options:
         """From its banner; where that may be any of several, only what they agree on."""
@@ -114,7 +114,7 @@ class _Reader:
             if self.run.entries or (self.run.started and not banner["client"]):
                 self._next_run(number)
             self.run.banners[int(banner["group"])].append((banner["name"], _banner_options(banner)))
-            self.run.clients.update(filter(None, [banner["client"]]))
+            self.run.remote = bool(banner["client"])
         elif _VERSION.match(line):
             if self.run.entries:
                 self._next_run(number)
@@ -138,8 +138,10 @@ class _Reader:
         if header["name"] == "All clients":
             return
         run = self.run
-        if run.closed_groups and not run.clients:
-            if header["pid"] in run.process_ids:  # A newer total under --status-interval.
+        if run.closed_groups:
+            if run.remote:  # Each host's results end with its own group totals.
+                run.earlier_hosts, run.closed_groups = run.earlier_hosts + 1, set()
+            elif header["pid"] in run.process_ids:  # A newer total under --status-interval.
                 run.entries, run.closed_groups = [], set()
             else:
                 self._next_run(number)
@@ -149,6 +151,7 @@ class _Reader:
             int(header["error"]),
             f"line {number}",
             options={"numjobs": header["jobs"]},
+            client=str(run.earlier_hosts) if run.remote else None,
             stamp=[header["pid"], " ".join((header["time"] or "").split())],
         )
         with suppress(ValueError):

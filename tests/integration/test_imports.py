@@ -1,0 +1,240 @@
+"""Importing into the server, from the browser's API and the command line."""
+
+import gzip
+import io
+import json
+import tarfile
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import sqlalchemy as sa
+
+from iolab.hosts.models import Boot, KernelConfig
+from iolab.importers import batch
+from iolab.imports import store
+from iolab.runs.models import Summary
+from tests.support.importing import fio_entry, fio_json, tar_of, write
+
+TAGS = {"host": "lab", "kernel": "6.1"}
+REPORT = fio_json()
+
+
+def upload(api, files, **options):
+    parts = [("files", item) for item in files.items()]
+    response = api.post("/imports", files=parts, data={"options": json.dumps(options)})
+    assert response.status_code == 200, response.text
+    return response.json()
+
+
+def stored(api):
+    return api.get("/exports/runs.json").json()
+
+
+def table(rows, start=0):
+    return "host,kernel,engine,iops\n" + "".join(f"lab,6.1,aio,{n}\n" for n in range(start, start + rows))
+
+
+def test_drop_preview_edit_and_confirm(api):
+    files = {
+        "r/nvme0_5_4/a.json": REPORT,
+        "r/nvme0_6_6/a.json": fio_json(timestamp=5000),
+        "r/notes": "Hello.",
+    }
+
+    preview = upload(api, files, roots=["r"], dry_run=True)
+    assert (preview["id"], preview["imported"], preview["refused"], stored(api)) == (None, 2, [], [])
+    assert [note["file"] for note in preview["skipped"]] == ["r/notes"]
+    assert preview["groups"][0]["missing"] == ["host", "kernel"]
+    assert preview["groups"][0]["cases"][0]["label"] == "libaio randread 4 KiB depth 8"
+
+    guesses = {group["path"]: group["guess"] for group in preview["groups"]}
+    done = upload(api, files, roots=["r"], tags={"host": "lab"}, path_tags=guesses)
+    assert [(run["host"], run["kernel"]) for run in stored(api)] == [("lab", "5.4"), ("lab", "6.6")]
+    [listed] = api.get("/imports").json()
+    assert (listed["id"], listed["name"], listed["files"], listed["runs"]) == (done["id"], "r", 2, 2)
+    assert listed["tags"]["kernel"] == ["5.4", "6.6"]
+
+
+def test_twice_is_once_however_it_is_packed(api):
+    upload(api, {"a.json": REPORT}, tags=TAGS)
+    again = {"b.tgz": tar_of({"x": REPORT.encode("utf-16")}), "c.gz": gzip.compress(REPORT.encode())}
+
+    for dry_run in (True, False):
+        report = upload(api, again, tags=TAGS, dry_run=dry_run)
+        assert (report["id"], report["imported"], report["duplicates"]) == (None, 0, 2)
+    assert len(stored(api)) == len(api.get("/imports").json()) == 1
+
+
+def test_a_table_that_has_grown_adds_only_its_new_rows(api):
+    upload(api, {"t.csv": table(3)})
+
+    report = upload(api, {"t.csv": table(5)})
+
+    assert (report["imported"], report["duplicates"]) == (2, 3)
+
+
+def test_two_imports_at_once_store_each_run_once(api):
+    with ThreadPoolExecutor() as pool:
+        reports = list(pool.map(lambda _: upload(api, {"t.csv": table(500)}), range(2)))
+
+    assert sorted(report["imported"] for report in reports) == [0, 500]
+
+
+def test_seen_again_under_other_tags_it_is_refused_until_retagged(api):
+    first = upload(api, {"a": REPORT}, tags=TAGS)
+    other = TAGS | {"kernel": "6.10"}
+
+    [refused] = upload(api, {"a": REPORT}, tags=other)["refused"]
+    assert "kernel 6.1, not 6.10" in refused["reason"]
+    assert "retag" in refused["reason"]
+
+    assert api.patch(f"/imports/{first['id']}", json={"kernel": "6.10"}).json()["tags"]["kernel"] == ["6.10"]
+    assert upload(api, {"a": REPORT}, tags=other)["duplicates"] == 1
+    [revision] = api.get("/revisions").json()
+    api.post(f"/revisions/{revision['id']}/undo")
+    assert stored(api)[0]["kernel"] == "6.1"
+
+
+def test_part_of_an_import_can_be_retagged(api):
+    done = upload(api, {"a_/x": REPORT, "ab/x": fio_json(timestamp=5000)}, tags=TAGS)
+
+    api.patch(f"/imports/{done['id']}", params={"path": "a_"}, json={"iommu": "off"})
+
+    assert [run["iommu"] for run in stored(api)] == ["off", "unknown"]
+
+
+def test_a_long_file_with_a_late_fault_leaves_nothing_and_its_neighbours_go_in(api, db, monkeypatch):
+    monkeypatch.setattr(batch, "BATCH_RUNS", 4)
+    monkeypatch.setattr(store, "_RUNS_AT_ONCE", 10)
+    bad = table(30, start=100).replace("lab", "other") + "lab,6.1,aio,oops\n"
+
+    report = upload(
+        api, {"before": table(3), "bad": bad, "long": table(25, start=3), "after": table(2, start=28)}
+    )
+
+    assert [(note["file"], note["reason"][:7]) for note in report["refused"]] == [("bad", "line 32")]
+    runs = stored(api)
+    assert [run["iops"] for run in runs] == list(range(30))
+    assert db.scalars(sa.select(Summary.median)).all() == [14.5]
+    assert api.get(f"/runs/{runs[27]['id']}/original").text == table(25, start=3)
+    assert api.get(f"/imports/{report['id']}").json()["files"] == 3
+
+
+def test_the_original_is_downloaded_as_it_was(api):
+    original = (REPORT + "trailing noise\n" * 20_000).encode("utf-16")
+    upload(api, {"a.tgz": tar_of({"../dir/résultat 1.json": original})}, tags=TAGS)
+
+    response = api.get(f"/runs/{stored(api)[0]['id']}/original")
+
+    assert response.content == original
+    assert response.headers["content-disposition"] == "attachment; filename*=UTF-8''r%C3%A9sultat%201.json"
+
+
+def test_a_withdrawn_import_leaves_only_its_files_and_can_be_imported_afresh(api, db):
+    report = fio_json(fio_entry(ioengine=None))
+    kept = upload(api, {"t.csv": table(1)})
+    wrong = upload(api, {"/abs/../a.json": report}, tags=TAGS | {"engine": "psync"})
+    api.patch(f"/imports/{wrong['id']}", json={"host": "elsewhere"})
+
+    assert api.delete(f"/imports/{wrong['id']}").json()["withdrawn"]
+
+    assert len(stored(api)) == db.scalar(sa.select(sa.func.count()).select_from(Summary)) == kept["imported"]
+    assert api.patch(f"/imports/{wrong['id']}", json={"host": "x"}).status_code == 409
+    with tarfile.open(fileobj=io.BytesIO(api.get(f"/imports/{wrong['id']}/originals").content)) as originals:
+        assert originals.extractfile("abs/a.json").read().decode() == report
+    assert (
+        upload(api, {"a.json": report}, tags={"host": "b", "kernel": "6.2", "engine": "libaio"})["imported"]
+        == 1
+    )
+
+
+def test_a_sidecars_kernel_config_is_kept_with_the_boot(api, db):
+    sidecar = {
+        "hostname": "lab",
+        "kernel": "6.1",
+        "iommu": "off",
+        "boot_id": "b",
+        "kernel_config": {"CONFIG_HZ": "250"},
+    }
+
+    upload(api, {"a.json": REPORT, "inspect.json": json.dumps(sidecar)})
+
+    boots = sa.select(Boot.boot_id, KernelConfig.options).outerjoin(KernelConfig)
+    assert db.execute(boots).all() == [("b", {"CONFIG_HZ": "250"})]
+
+
+def test_a_folder_may_hold_thousands_of_files(api):
+    files = {f"r/{n}.txt": "" for n in range(2000)}
+
+    assert len(upload(api, files, roots=["r"])["skipped"]) == 2000
+
+
+@pytest.mark.parametrize(
+    ("request_", "message"),
+    [
+        ({"json": {}}, "multipart/form-data"),
+        ({"files": {"file": ("a", REPORT)}}, "a part named 'file'"),
+        ({"files": {"files": ("a", REPORT)}, "data": {"options": '{"tags": {"iommu": "x"}}'}}, "IOMMU state"),
+        ({"files": {"files": ("a", REPORT)}, "data": {"options": '{"pattern": "x"}'}}, "The pattern"),
+        (
+            {"content": b"--b\r\n", "headers": {"content-type": "multipart/form-data; boundary=b"}},
+            "multipart",
+        ),
+    ],
+)
+def test_a_bad_request_is_explained(api, request_, message):
+    response = api.post("/imports", **request_)
+
+    assert response.status_code == 422
+    assert message in response.json()["detail"]
+
+
+def test_nothing_is_imported_or_exported_without_signing_in(anonymous):
+    assert anonymous.post("/imports", files={"files": ("a", table(1))}).status_code == 401
+    assert anonymous.get("/exports/runs.csv").status_code == 401
+
+
+def test_the_command_takes_the_good_files_names_the_bad_and_exits_2(iolab, tmp_path):
+    write(tmp_path / "in/lab/6.10/a.json", REPORT)
+    write(tmp_path / "in/lab/6.10/cut.json", REPORT[:200])
+    write(tmp_path / "in/notes.txt", "Hello.")
+
+    finished = iolab("import", "in", "missing", "--pattern", "{host}/{kernel}/...", "--json", cwd=tmp_path)
+
+    report = json.loads(finished.stdout)
+    assert (finished.returncode, report["imported"]) == (2, 1)
+    assert [note["file"] for note in report["refused"]] == ["missing", "in/lab/6.10/cut.json"]
+    assert [note["file"] for note in report["skipped"]] == ["in/notes.txt"]
+    assert "cut.json: The fio report is cut off" in finished.stderr
+
+
+def test_the_command_reads_standard_input_and_retags_and_withdraws(iolab, api):
+    assert (
+        "Imported 1 run as import 1."
+        in iolab("import", "-", "--host=lab", "--kernel=6.1", input=REPORT).stdout
+    )
+
+    assert "passthrough" in iolab("imports", "retag", 1, "--iommu", "pt").stdout
+    assert iolab("imports", "withdraw", 1).returncode == 0
+    assert "withdrawn" in iolab("imports", "list").stdout
+    assert stored(api) == []
+
+
+def test_a_dry_run_finds_the_sidecar_beside_a_file_and_stores_nothing(iolab, api, tmp_path):
+    write(tmp_path / "inspect.json", json.dumps({"hostname": "lab", "kernel": "6.1", "iommu": "off"}))
+    files = [write(tmp_path / "a.json", REPORT), write(tmp_path / "bad.csv", table(2500) + "lab,6.1,aio,x\n")]
+
+    report = json.loads(iolab("import", *files, "--dry-run", "--json").stdout)
+
+    assert [(run["host"], run["iommu"], run["iops"]) for run in report["runs"]] == [("lab", "off", 1000)]
+    assert stored(api) == []
+
+
+def test_a_job_file_with_an_option_that_cannot_be_honoured_runs_nothing(iolab, tmp_path):
+    job = write(tmp_path / "job.fio", f"[a]\nrw=randread\nexec_prerun=touch {tmp_path}/ran\n")
+
+    finished = iolab("sweep", job, "--host", "lab")
+
+    assert finished.returncode == 2
+    assert "cannot honour exec_prerun" in finished.stderr
+    assert not (tmp_path / "ran").exists()

@@ -1,0 +1,116 @@
+import pytest
+
+from iolab.importers.fio.jobfile import is_job_file, read_job_file
+from iolab.sweeps.spec import Experiment
+from iolab_agent.errors import InputError
+from iolab_agent.wire.case import Case
+from iolab_agent.wire.fio_job import fio_job
+from iolab_agent.wire.job import JobSpec
+
+JOB = """; A comment.
+[global]
+ioengine=io_uring
+direct=1
+time_based
+runtime=1m
+ramp_time=500ms
+size=1g
+
+[polled]
+readwrite=randread  # Under its other name.
+iodepth=32
+sqthread_poll
+numjobs=2
+
+[global]
+bs=64k
+
+[mixed]
+stonewall
+ioengine=libaio
+rw=randrw
+rwmixread=70
+"""
+
+
+def cases_of(text):
+    return [case for matrix in Experiment(**read_job_file(text).sweep).cases for case in matrix.cases()]
+
+
+def test_each_job_becomes_a_case_under_the_global_options_above_it():
+    job_file = read_job_file(JOB)
+    sweep = Experiment(**job_file.sweep)
+
+    assert cases_of(JOB) == [
+        Case(engine="io_uring+sqpoll", rw="randread", block_size=4096, iodepth=32, numjobs=2),
+        Case(
+            engine="libaio", rw="randrw", block_size=65536, iodepth=1, numjobs=1, options={"read_percent": 70}
+        ),
+    ]
+    assert (sweep.runtime_s, sweep.ramp_s, [matrix.size for matrix in sweep.cases]) == (
+        60,
+        0.5,
+        [2**31, 2**30],
+    )
+    assert job_file.notes == []
+
+
+def test_fios_defaults_apply():
+    assert cases_of("[a]") == [
+        Case(engine="psync", rw="read", block_size=4096, iodepth=1, numjobs=1, options={"buffered": True})
+    ]
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        "rate_iops=5",
+        "bssplit=4k/50:8k/50",
+        "verify=md5",
+        "exec_prerun=touch x",
+        "rw=read:8k",
+        "no_such=1",
+        "bs=${BS}",
+        "include x",
+    ],
+)
+def test_an_option_that_would_change_the_measurement_is_refused_by_name(option):
+    with pytest.raises(InputError, match=option.replace(" ", "=").partition("=")[0]):
+        read_job_file(f"[a]\n{option}")
+
+
+def test_whatever_else_is_not_followed_is_named():
+    notes = " ".join(
+        read_job_file(
+            "[a]\nfilename=/dev/sda\nruntime=1\nloops=3\nwrite_bw_log=x\n[b]\nruntime=2\nsize=50%"
+        ).notes
+    )
+
+    for option in ("filename", "runtime", "loops", "write_bw_log", "stonewall", "size"):
+        assert option in notes
+
+
+def test_the_job_that_iolab_writes_for_a_case_reads_back_as_that_case():
+    options = {
+        "buffered": True,
+        "cache": "hot",
+        "submit_batch": 4,
+        "complete_batch": 2,
+        "fsync_every": 8,
+        "cpus": 2,
+    }
+    case = Case(
+        engine="io_uring+sqpoll+fixedbufs",
+        rw="randrw",
+        block_size=8192,
+        iodepth=16,
+        numjobs=2,
+        options=options,
+    )
+
+    assert cases_of(fio_job(JobSpec(case=case, runtime_s=2), "/mnt/")) == [case]
+
+
+def test_yaml_is_not_taken_for_a_job_file():
+    assert is_job_file(JOB)
+    assert not is_job_file("# Nightly.\nhosts: [a]\ncases:\n  - engine: [libaio]\n")

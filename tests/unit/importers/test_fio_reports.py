@@ -1,0 +1,169 @@
+"""Kinds of fio output beyond the corpus: synthetic reports, and real ones from the fio on this machine."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from iolab_agent.wire.case import IMPORT_SCOPE, Case
+from tests.support.importing import fio_entry, fio_json, read_content, read_paths, refusal_of, runs_in, write
+
+
+def case_of(**options):
+    [run] = runs_in(fio_json(fio_entry(**options)))
+    return run
+
+
+def test_timing_names_and_seeds_are_no_part_of_the_case():
+    plain = Case(engine="libaio", rw="randread", block_size=4096, iodepth=8)
+    noise = {"runtime": "9", "ramp_time": "1", "filename": "/dev/x", "randseed": "3", "rwmixread": "70"}
+
+    assert case_of(**noise, verify="0", numjobs="1", iodepth_batch="1").case_id == plain.identity()
+
+
+@pytest.mark.parametrize(
+    ("stated", "options"),
+    [
+        ({"rate_iops": "100"}, {"rate_iops": 100}),
+        ({"direct": "0"}, {"buffered": True}),
+        ({"direct": None}, {"buffered": None}),
+        ({"direct": "0", "pre_read": "1", "invalidate": "0"}, {"buffered": True, "cache": "hot"}),
+        ({"rw": "randrw", "rwmixwrite": "30"}, {"read_percent": 70}),
+        ({"rw": "randrw", "bs": "4k,64k"}, {"bs": "4096,65536"}),
+        ({"iodepth_batch": "0", "cpus_allowed": "0-3,8"}, {"submit_batch": 8, "cpus": 5}),
+        ({"an_option_of_the_future": "x"}, {"an_option_of_the_future": "x"}),
+        ({"http_s3_key": "secret"}, {}),
+    ],
+)
+def test_what_changes_the_measurement_is_part_of_the_case(stated, options):
+    assert case_of(**stated).options == options
+
+
+def test_a_bare_flag_is_on_and_one_meant_for_another_engine_is_not():
+    assert case_of(ioengine="io_uring", hipri="", fixedbufs="1").engine == "io_uring+iopoll+fixedbufs"
+    assert case_of(ioengine="libaio", sqthread_poll="1").engine == "libaio"
+
+
+def test_a_job_that_ran_beside_another_does_not_pool_with_one_that_ran_alone():
+    beside, _ = runs_in(fio_json(fio_entry(), fio_entry(bs="1m", rw="read")))
+    alone, _ = runs_in(fio_json(fio_entry(), fio_entry(bs="1m", rw="read", group=1)))
+
+    assert beside.options == {"alongside": "1 x read"}
+    assert alone.case_id == case_of().case_id != beside.case_id
+
+
+def test_incomplete_cases_pool_only_within_one_import_and_position(tmp_path):
+    def two_jobs(name, timestamp):
+        jobs = [fio_entry(ioengine=None, group=group) for group in (0, 1)]
+        return write(tmp_path / name, fio_json(*jobs, timestamp=timestamp))
+
+    _, runs = read_paths(two_jobs("a", 1000), two_jobs("b", 2000))
+    _, later = read_paths(two_jobs("c", 3000))
+
+    assert runs[0].case_id == runs[2].case_id != runs[1].case_id == runs[3].case_id
+    assert {run.case_id for run in runs}.isdisjoint(run.case_id for run in later)
+
+
+def test_what_a_report_does_not_say_can_be_supplied_without_changing_its_id():
+    report = fio_json(fio_entry(ioengine=None, bs=None, direct=None))
+    [bare] = runs_in(report)
+    outcome, [told] = read_content(
+        report, tags={"engine": "aio", "block_size": "4k", "buffered": False, "iodepth": 1}
+    )
+
+    assert IMPORT_SCOPE in bare.options
+    assert (told.id, told.case_id) == (bare.id, case_of().case_id)
+    assert "says iodepth 8" in outcome.warnings[0].reason
+
+
+def test_runs_appended_to_one_log_are_all_kept_even_with_equal_numbers():
+    runs = runs_in("".join(fio_json(timestamp=1_700_000_000 + 11 * n) for n in range(3)))
+
+    assert len({run.id for run in runs}) == 3
+
+
+def test_a_report_reformatted_or_reencoded_is_the_same_result():
+    report = fio_json()
+    resaved = json.dumps(json.loads(report), sort_keys=True).encode("utf-16")
+
+    assert runs_in(resaved) == runs_in(report)
+
+
+@pytest.mark.parametrize("tail", ["{\n", '{\n  "fio vers', fio_json()[:-40]])
+def test_a_log_that_stops_midway_is_refused_whole(tail):
+    assert "cut off or damaged at line" in refusal_of(fio_json() + tail)
+
+
+def test_the_numbered_bins_of_fio_2_become_latencies():
+    entry = fio_entry()
+    del entry["read"]["clat_ns"]
+    entry["read"]["clat"] = {
+        "mean": 90,
+        "bins": {"FIO_IO_U_PLAT_BITS": 6, "5": 0, "100": 7, "128": 2, "192": 1},
+    }
+
+    assert runs_in(fio_json(entry))[0].histogram == [(100_000, 7), (129_000, 2), (258_000, 1)]
+
+
+def test_a_supplied_host_replaces_the_address_of_one_server_but_never_merges_two():
+    def hosts(*addresses):
+        jobs = [fio_entry() | {"hostname": address, "port": 8765} for address in addresses]
+        report = json.dumps({"fio version": "fio-3.36", "client_stats": jobs})
+        return [run.host for run in runs_in(report, tags={"host": "lab"})]
+
+    assert hosts("localhost") == ["lab"]
+    assert hosts("a", "b") == ["a", "b"]
+
+
+@pytest.fixture
+def fio(tmp_path):
+    if not shutil.which("fio"):
+        pytest.skip("needs fio")
+
+    def run(*options):
+        job = ["--name=j", "--filename=data", "--size=1m", "--rw=randrw", "--bs=4k", "--ioengine=psync"]
+        return subprocess.run(["fio", *job, *options], cwd=tmp_path, capture_output=True, check=True).stdout
+
+    return run
+
+
+def test_every_format_of_one_real_run_gives_the_same_figures(fio):
+    output = fio("--output-format=terse,json,normal", "--time_based", "--runtime=200ms").decode()
+    before, _, rest = output.partition("{\n")
+    text = before + rest.partition("\n}\n")[2]
+    [terse] = [line for line in output.splitlines() if line.startswith("3;")]
+
+    exact = runs_in(output)
+    for form in (text, terse):
+        for run, expected in zip(runs_in(form), exact, strict=True):
+            assert run.direction == expected.direction
+            assert run.iops == pytest.approx(expected.iops, rel=0.01, abs=1)
+            assert run.bandwidth_bytes_per_s == pytest.approx(expected.bandwidth_bytes_per_s, rel=0.01)
+            assert run.p99_ns == pytest.approx(expected.p99_ns, rel=0.01, abs=1000)
+
+
+@pytest.mark.parametrize("form", ["normal", "json", "terse"])
+def test_interim_totals_of_a_real_run_count_once(fio, form):
+    output = fio(
+        f"--output-format={form}", "--time_based", "--runtime=1700ms", "--status-interval=1", "--rate=1m"
+    )
+
+    runs = runs_in(output)
+
+    assert [run.direction for run in runs] == ["read", "write"]
+    assert runs[0].runtime_s >= 1.7
+
+
+@pytest.mark.parametrize("version", [2, 3, 4, 5])
+def test_each_terse_version_is_read_and_refused_when_cut(fio, version):
+    output = fio("--minimal", f"--terse-version={version}", "--time_based", "--runtime=100ms")
+
+    assert [round(run.bandwidth_bytes_per_s / run.iops / 1024) for run in runs_in(output)] == [4, 4]
+    assert "cut off" in refusal_of(output[: len(output) // 2])
+
+
+def test_real_text_is_refused_when_it_stops_before_its_totals(fio):
+    output = fio()
+
+    assert "cut off" in refusal_of(output + output.partition(b"Run status")[0])
