@@ -89,9 +89,7 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=1000)
     trials = parser.parse_args().trials
     random, loss = np.random.default_rng(1), -2 * THRESHOLD
-    print(
-        "| Cases | Boots a side | Boot noise | All intervals hold | A/A: regression | -10%: regression | -10%: safe |"
-    )
+    print("| Cases | Boots | Boot noise | Intervals hold | A/A regresses | -10% regresses | -10% safe |")
     print("|--:|--:|---|--:|--:|--:|--:|")
     for scenario in SCENARIOS:
         counts = np.zeros(4)

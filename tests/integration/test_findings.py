@@ -160,6 +160,24 @@ def test_the_command_line_triages_and_writes_a_report(iolab, regression):
     assert "rw=randread" in report
 
 
+def test_a_report_links_to_its_frozen_runs_and_freezes_them_once(api, regression):
+    first, second = (api.post(f"/findings/{regression['id']}/report").json()["text"] for _ in range(2))
+    revise(api, "invalidate", {"kernel": ["6.6.0"]})
+
+    frozen = api.get(f"/result-sets/{first.rpartition('/r/')[2].strip()}").json()
+    assert first == second
+    assert (frozen["verdict"], len(frozen["runs"])) == (regression["verdict"], 32)
+
+
+def test_a_metric_that_is_not_watched_is_analysed_on_request(db, api):
+    for kernel, value in (("6.1.0", 10), ("6.6.0", 20)):
+        measure(db, kernel, metrics={"max_ns": {"value": value, "unit": "ns", "better": "lower"}})
+
+    assert listed(api) == []
+    assert [one["change"] for one in listed(api, metric="max_ns")] == [pytest.approx(1)]
+    assert listed(api) == []
+
+
 def test_the_ydb_study_gives_its_known_outcome(iolab):
     for kernel in ("5.4", "5.15", "6.6.79"):
         printed(

@@ -14,7 +14,7 @@ from iolab_agent.wire.metrics import KNOWN_METRICS, Better
 Kind = Literal["regression", "improvement"]
 
 # These raise a finding, in this order of importance, and so does any metric of a user's own benchmark.
-# The other known metrics repeat or explain them, and are shown on request.
+# The other known metrics repeat or explain them, and are analysed on request.
 WATCHED_METRICS = ("iops", "p99_ns", "p50_ns", "cpu_ns_per_op")
 # A regression has recovered once this share of it is won back, in half of its series or more.
 _WON_BACK = 2 / 3

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iolab.analysis.cells import Flags, Floats, Series
+from iolab.analysis.cells import Flags, Floats, Indices, Series
 from iolab.analysis.panel import Panel
 
 # What a series pays to join a step; less if its neighbours moved the same way, more if they did not.
@@ -20,6 +20,7 @@ _NEIGHBOUR_PULL = 4.0
 _SHARED_DRIFT_SD = 0.004
 _OWN_DRIFT_SD = 0.002
 _ROUNDS = 5
+_RIVALS = 9
 
 
 class Estimate(NamedTuple):
@@ -30,8 +31,9 @@ class Estimate(NamedTuple):
 
 
 class _Scan(NamedTuple):
-    """What each candidate would gain if it were added. In all, and for each series."""
+    """What each of some candidates would gain if it were added: in all, and for each series."""
 
+    candidates: Indices
     gain: Floats
     series_gain: Floats
 
@@ -40,19 +42,19 @@ class _Model:
     """The weighted fit of a set of steps, given as candidates by series."""
 
     def __init__(self, panel: Panel, columns: Floats, members: Flags) -> None:
-        self.columns = columns
-        self.active = np.flatnonzero(members.any(axis=1))
         self.weight, level = 1 / panel.variance.T, panel.level.T
         age = _age(panel)
-        design = np.column_stack([np.ones_like(age), age, columns[self.active].T])
-        used = np.column_stack([np.ones((len(level), 2), dtype=bool), members[self.active].T])
-        prior = np.where(used, 1e-6, 1.0)
-        prior[:, 1] = _OWN_DRIFT_SD**-2
-        weighted = self.weight[:, :, None] * design * used[:, None, :]
-        gram = (design.T @ weighted) * used[:, :, None] + prior[:, :, None] * np.eye(design.shape[1])
+        # Each series' own steps, padded to one length with columns of zeros.
+        self.steps = np.argsort(~members.T, axis=1, kind="stable")[:, : members.sum(axis=0).max()]
+        self.used = np.take_along_axis(members.T, self.steps, axis=1)
+        common = np.broadcast_to([np.ones_like(age), age], (len(level), 2, len(age)))
+        design = np.concatenate([common, columns[self.steps] * self.used[:, :, None]], axis=1)
+        prior = np.column_stack([np.tile([0, _OWN_DRIFT_SD**-2], (len(level), 1)), ~self.used]) + 1e-6
+        weighted = design * self.weight[:, None, :]
+        gram = weighted @ design.transpose(0, 2, 1) + prior[:, :, None] * np.eye(design.shape[1])
         self.root = np.linalg.inv(np.linalg.cholesky(gram))
         # The precision of a series' residuals is diag(weight) - basis' basis.
-        self.basis = self.root @ weighted.transpose(0, 2, 1)
+        self.basis = self.root @ weighted
         flat = self.basis.reshape(-1, len(age))
         shared = np.diag(panel.shared_variance) + _SHARED_DRIFT_SD**2 * np.outer(age, age)
         self.boot_precision = np.diag(self.weight.sum(axis=0)) - flat.T @ flat + np.linalg.inv(shared)
@@ -64,10 +66,9 @@ class _Model:
         fitted = (self.basis @ values[:, :, None]).transpose(0, 2, 1) @ self.basis
         return np.asarray(self.weight * values - fitted[:, 0])
 
-    def sizes(self) -> tuple[Floats, Floats, Floats]:
+    def sizes(self, columns: Floats) -> tuple[Floats, Floats, Floats]:
         """For each candidate, were all series to step there: the sizes, their precision, and the
         standard deviation of the error that boot effects add to all of them alike."""
-        columns = self.columns
         through = (self.basis @ columns.T).transpose(0, 2, 1) @ self.basis
         projected = (self.weight[:, None, :] * columns - through).transpose(1, 0, 2)
         precision = np.einsum("jsr,jr->js", projected, columns)
@@ -89,6 +90,9 @@ class _Model:
 class _Search:
     def __init__(self, panel: Panel, columns: Flags) -> None:
         self.panel, self.columns = panel, columns.astype(float)
+        # For each candidate, itself and those that it is most easily mistaken for.
+        apart = self.columns @ (1 - self.columns.T)
+        self.rivals = np.argsort(apart + apart.T, axis=1, kind="stable")[:, :_RIVALS]
         count = len(panel.series)
         self.members: Flags = np.zeros((len(columns), count), dtype=bool)
         self.neighbours = _neighbours(panel.series)
@@ -99,8 +103,9 @@ class _Search:
         reach = 4 if panel.noise.source == "measured" else 2
         self.shifts = np.linspace(-reach, reach, 12 * reach + 1)
 
-    def scan(self) -> _Scan:
-        size, precision, shared_sd = _Model(self.panel, self.columns, self.members).sizes()
+    def scan(self, candidates: Indices) -> _Scan:
+        model = _Model(self.panel, self.columns, self.members)
+        size, precision, shared_sd = model.sizes(self.columns[candidates])
         shifted = size[:, None, :] - (shared_sd[:, None] * self.shifts)[:, :, None]
         cost = self.shifts**2 + np.minimum(precision[:, None, :] * shifted**2, _JOIN_COST).sum(axis=2)
         moved = shifted[np.arange(len(size)), cost.argmin(axis=1)]
@@ -118,39 +123,49 @@ class _Search:
                 )
                 gain = np.where(precision > 0, evidence + _NEIGHBOUR_PULL * (2 * agree - 1), -_JOIN_COST)
         total = without - cost.min(axis=1) - self.position_cost
-        total[self.members.any(axis=1) | ~(gain > 0).any(axis=1)] = -np.inf
-        return _Scan(total, gain)
+        total[self.members[candidates].any(axis=1) | ~(gain > 0).any(axis=1)] = -np.inf
+        return _Scan(candidates, total, gain)
 
     def add_best(self, scan: _Scan) -> bool:
         best = scan.gain.argmax()
         if scan.gain[best] <= 0:
             return False
-        self.members[best] = scan.series_gain[best] > 0
+        self.members[scan.candidates[best]] = scan.series_gain[best] > 0
         return True
+
+    def add_all(self) -> None:
+        """Add steps, the best first, until none pays. Only the leaders of a full scan are scanned again."""
+        while self.add_best(scan := self.scan(np.arange(len(self.columns)))):
+            leaders = np.argsort(-scan.gain)[1:_RIVALS]
+            if len(leaders := leaders[scan.gain[leaders] > 0]):
+                others = scan.gain[leaders].min()
+                while (again := self.scan(leaders)).gain.max() >= others and self.add_best(again):
+                    pass
 
     def revisit(self, candidate: int) -> None:
         """Take a step out, let its series join one that suits them better, and put back what fits best."""
         series = np.flatnonzero(self.members[candidate])
         self.members[candidate] = False
-        scan = self.scan()
-        others = np.flatnonzero(self.members.any(axis=1))
-        if len(others):
-            gains = scan.series_gain[others][:, series]
-            leaving = gains.max(axis=0) > np.maximum(scan.series_gain[candidate, series], 0)
+        rivals = self.rivals[candidate]
+        scan = self.scan(rivals)
+        if (taken := self.members[rivals].any(axis=1)).any():
+            gains = scan.series_gain[taken][:, series]
+            leaving = gains.max(axis=0) > np.maximum(scan.series_gain[0, series], 0)
             if leaving.any():
-                self.members[others[gains.argmax(axis=0)][leaving], series[leaving]] = True
-                scan = self.scan()
+                self.members[rivals[taken][gains.argmax(axis=0)][leaving], series[leaving]] = True
+                scan = self.scan(rivals)
         self.add_best(scan)
 
     def run(self) -> Flags:
+        settled = self.members.copy()
         for _ in range(_ROUNDS):
-            before = self.members.copy()
-            while self.add_best(self.scan()):
-                pass
-            for candidate in np.flatnonzero(self.members.any(axis=1)):
-                self.revisit(int(candidate))
-            if np.array_equal(before, self.members):
+            self.add_all()
+            changed = (self.members != settled).any(axis=1)
+            if not changed.any():
                 break
+            settled = self.members.copy()
+            for candidate in np.flatnonzero(self.members.any(axis=1) & changed[self.rivals].any(axis=1)):
+                self.revisit(int(candidate))
         return self.members
 
 
@@ -180,12 +195,16 @@ def fit_steps(panel: Panel, columns: Flags) -> list[Estimate]:
     model = _Model(alone, columns.astype(float), members)
     drift = _shared_drift(panel, _Model(panel, columns.astype(float), members))
     solver = model.root.transpose(0, 2, 1) @ model.basis
-    sizes = np.einsum("spr,sr->sp", solver, model.level - drift)
-    sds = np.sqrt(np.sum(model.root**2, axis=1))
+    sizes = np.einsum("spr,sr->sp", solver, model.level - drift)[:, 2:]
+    sds = np.sqrt(np.sum(model.root**2, axis=1))[:, 2:]
     return [
-        Estimate(int(candidate), int(series), float(sizes[series, place]), float(sds[series, place]))
-        for place, candidate in enumerate(model.active, 2)
-        for series in np.flatnonzero(members[candidate])
+        Estimate(
+            int(model.steps[series, place]),
+            int(series),
+            float(sizes[series, place]),
+            float(sds[series, place]),
+        )
+        for series, place in np.argwhere(model.used)
     ]
 
 

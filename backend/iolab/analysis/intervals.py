@@ -118,7 +118,7 @@ def sample(base: Boots, new: Boots, others: Sequence[Boots] = ()) -> Sample:
 
 
 def contrasts(samples: Sequence[Sample]) -> list[Contrast]:
-    """For the cases of one host. Few boots say little of one case's noise, so the cases pool what they saw."""
+    """For the cases of one host. Few boots say little of one case's noise, so the cases pool theirs."""
     excess = [one.scatter - one.explained for one in samples if one.dof]
     # The median variance of few boots is below their mean; one wild case should not widen all others.
     usual = min(float(np.mean(excess)), 2 * float(np.median(excess))) if excess else 0

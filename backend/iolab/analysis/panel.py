@@ -12,6 +12,8 @@ from iolab.analysis.levels import cell_levels, medians
 from iolab.analysis.lineage import Build, Lineage
 from iolab.analysis.noise import BootNoise, Draws, boot_noise
 
+_SAME_SERIES = 0.7
+
 
 @dataclass(eq=False)
 class State:
@@ -26,7 +28,7 @@ class State:
 
 @dataclass
 class Panel:
-    """Boots of one state share a row if they ran the same series. Arrays are rows by series."""
+    """Boots of one state share a row if they ran much the same series. Arrays are rows by series."""
 
     series: list[Series]
     lineage: Lineage
@@ -82,11 +84,12 @@ def build_panel(cells: Sequence[Cell], metric: str) -> Panel | None:
         engines,
         runs_repeated=bool(levels.run_dof.any()),
     )
-    rows: defaultdict[tuple[State, bytes], list[int]] = defaultdict(list)
-    for state in sorted(boots_of, key=lambda state: state.node):
-        for boot in boots_of[state]:
-            rows[state, (runs[boot] > 0).tobytes()].append(boot)
-    pooled = [_pool(level[boots], variance[boots], noise) for boots in rows.values()]
+    rows = [
+        (state, boots)
+        for state in sorted(boots_of, key=lambda state: state.node)
+        for boots in _like_boots(boots_of[state], runs > 0)
+    ]
+    pooled = [_pool(level[boots], variance[boots], noise) for _, boots in rows]
     return Panel(
         series=series,
         lineage=lineage,
@@ -94,8 +97,8 @@ def build_panel(cells: Sequence[Cell], metric: str) -> Panel | None:
         level=np.array([row[0] for row in pooled]),
         variance=np.array([row[1] for row in pooled]),
         shared_variance=np.array([row[2] for row in pooled]),
-        boots=np.array([len(boots) for boots in rows.values()]),
-        runs=np.array([runs[boots].sum(axis=0) for boots in rows.values()]),
+        boots=np.array([(runs[boots] > 0).sum(axis=0) for _, boots in rows]),
+        runs=np.array([runs[boots].sum(axis=0) for _, boots in rows]),
         noise=noise,
     )
 
@@ -158,22 +161,34 @@ def _draws(values: list[Floats], from_runs: list[Floats], width: int) -> Draws:
     return Draws(table[useful], np.reshape(from_runs, (-1, width))[useful])
 
 
+def _like_boots(boots: list[int], seen: Flags) -> list[list[int]]:
+    """Groups of boots whose series are the same, but for a few gaps."""
+    groups: list[list[int]] = []
+    for boot in boots:
+        for group in groups:
+            if np.sum(seen[boot] & seen[group[0]]) >= _SAME_SERIES * np.sum(seen[boot] | seen[group[0]]):
+                group.append(boot)
+                break
+        else:
+            groups.append([boot])
+    return groups
+
+
 def _pool(level: Floats, variance: Floats, noise: BootNoise) -> tuple[Floats, Floats, float]:
     """The level of like boots, with its own and shared variance. Boots that disagree count for less."""
-    count, seen = len(level), ~np.isnan(level[0])
-    level, variance = level[:, seen], variance[:, seen] + noise.own[seen]
+    count, width = level.shape
+    boot, series = np.nonzero(~np.isnan(level))
+    level, variance = level[boot, series], variance[boot, series] + noise.own[series]
     shared = noise.shared
     if count > 1:
-        offset = level - np.median(level, axis=0)
-        boot = np.repeat(np.arange(count), level.shape[1])
-        common = medians(offset.ravel(), boot, count)
+        offset = level - medians(level, series, width)[series]
+        common = medians(offset, boot, count)
         # Only scatter that noise cannot explain replaces the estimate of noise.
-        if np.var(common, ddof=1) > 9 * (shared + variance.mean() / level.shape[1]):
+        if np.var(common, ddof=1) > 9 * (shared + variance.mean() * count / len(level)):
             shared = float(np.var(common, ddof=1))
-        squares = (offset - common[:, None]) ** 2
+        squares = (offset - common[boot]) ** 2
         variance = np.where(squares > 9 * variance, squares * count, variance)
-        level = level - (common - common.mean())[:, None]
-    mean, spread = np.zeros(len(seen)), np.full(len(seen), np.inf)
-    spread[seen] = 1 / np.sum(1 / variance, axis=0)
-    mean[seen] = np.sum(level / variance, axis=0) * spread[seen]
-    return mean, spread, shared / count
+        level = level - (common - common.mean())[boot]
+    weight = np.bincount(series, 1 / variance, width)
+    spread = np.divide(1, weight, out=np.full(width, np.inf), where=weight > 0)
+    return np.bincount(series, level / variance * spread[series], width).astype(float), spread, shared / count

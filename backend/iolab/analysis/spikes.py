@@ -29,7 +29,7 @@ def spikes(panel: Panel) -> Flags:
         others = others[
             [panel.states[other].settings == state.settings for other in others] & (others != row)
         ]
-        if panel.boots[row] > 1 or not len(others):
+        if panel.boots[row].max() > 1 or not len(others):
             continue
         # Zero wherever either level is missing.
         distance = (panel.level[row] - panel.level[others]) / np.sqrt(variance[row] + variance[others])

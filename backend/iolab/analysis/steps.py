@@ -152,7 +152,7 @@ class _Reader:
     def side(self, state: State, series: int) -> Side:
         panel = self.panel
         rows = [row for row in self.rows_of[state] if self.seen[row, series]]
-        boots = panel.boots[rows]
+        boots = panel.boots[rows, series]
         level = panel.level[rows, series] @ boots / boots.sum()
         return Side(state, math.exp(level), int(boots.sum()), int(panel.runs[rows, series].sum()))
 

@@ -1,5 +1,6 @@
 """`iolab findings` and `iolab finding`."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -60,6 +61,11 @@ def finding(
         print_json(answer)
     elif report:
         print(answer["text"], end="")
+        if answer["sendable"]:
+            print(
+                "Its link starts out private: open it and make it public before you send this.",
+                file=sys.stderr,
+            )
     else:
         _print_detail(FindingDetail.model_validate(answer), f"{client.url}{path}")
 

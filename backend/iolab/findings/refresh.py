@@ -26,21 +26,30 @@ def stale_hosts() -> sa.Select[int]:
     return query.where(current.is_not(True)).order_by(Host.id)
 
 
-def bring_up_to_date(db: Session, hosts: Sequence[str] = ()) -> None:
-    """Analyse those of `hosts`, or of all hosts, whose runs have changed. Commits."""
-    query = stale_hosts().where(one_of(Host.name, hosts)) if hosts else stale_hosts()
+def bring_up_to_date(db: Session, hosts: Sequence[str], metric: str | None) -> None:
+    """Analyse those of `hosts`, or of all hosts, that need it to answer for `metric`. Commits."""
+    query = _needing(metric).where(one_of(Host.name, hosts)) if hosts else _needing(metric)
     # The worker goes through them from the other end.
     for host_id in reversed(db.scalars(query).all()):
-        refresh_host(db, host_id)
+        refresh_host(db, host_id, metric)
 
 
-def refresh_host(db: Session, host_id: int) -> None:
+def _needing(metric: str | None) -> sa.Select[int]:
+    """A metric that is not watched is analysed on request, and from then on wherever it has findings."""
+    if metric is None or is_watched(metric):
+        return stale_hosts()
+    analysed = sa.exists().where(Finding.host_id == Host.id, Finding.series.has_key(metric))
+    stale = Host.id.in_(stale_hosts().correlate(None))
+    return sa.select(Host.id).where(stale | ~analysed).order_by(Host.id)
+
+
+def refresh_host(db: Session, host_id: int, metric: str | None = None) -> None:
     """Safe to call from several processes at once: one analyses, and the others wait for it. Commits."""
     db.execute(sa.select(sa.func.pg_advisory_xact_lock(_ANALYSIS_LOCK, sa.cast(host_id, sa.Integer))))
     # The version is read before the runs: if more arrive meanwhile, the host stays stale.
-    query = stale_hosts().with_only_columns(Host.name, Host.runs_version, Host.synthetic)
+    query = _needing(metric).with_only_columns(Host.name, Host.runs_version, Host.synthetic)
     if host := db.execute(query.where(Host.id == host_id)).one_or_none():
-        findings = _recompute(db, host_id, host.name)
+        findings = _recompute(db, host_id, host.name, metric)
         for finding in findings:
             if finding.kind == "regression" and is_watched(finding.metric) and not finding.announced:
                 finding.announced = True
@@ -52,16 +61,18 @@ def refresh_host(db: Session, host_id: int) -> None:
     db.commit()
 
 
-def _recompute(db: Session, host_id: int, name: str) -> list[Finding]:
+def _recompute(db: Session, host_id: int, name: str, asked: str | None) -> list[Finding]:
+    query = sa.select(Finding).where(Finding.host_id == host_id).options(undefer(Finding.series))
+    stored = db.scalars(query.execution_options(populate_existing=True)).all()
+    requested = {asked, *(metric for finding in stored for metric in finding.series)}
     metrics = directed_metrics(db)
-    cells = load_cells(db, CellFilter(host=[name]), metrics)
+    wanted = [metric for metric in metrics if is_watched(metric) or metric in requested]
+    cells = load_cells(db, CellFilter(host=[name]), wanted)
     measured = {metric for cell in cells for metric in cell.values}
     changes = find_changes(cells, {metric: metrics[metric].better for metric in measured})
     fields = [stored_fields(change) for change in changes]
     findings = [Finding(host_id=host_id, current=True, **one) for one in fields]
 
-    query = sa.select(Finding).where(Finding.host_id == host_id).options(undefer(Finding.series))
-    stored = db.scalars(query.execution_options(populate_existing=True)).all()
     known = match(stored, findings)
     for finding in stored:
         finding.current = finding in known.values()

@@ -4,14 +4,20 @@ import re
 import textwrap
 from collections.abc import Sequence
 
+import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from iolab.analysis.differences import precedence
 from iolab.analysis.kernels import parse_kernel
+from iolab.charts.spec import ChartSpec
+from iolab.findings.models import Analysis
 from iolab.findings.phrases import counted, figure, interval, joined, printable
 from iolab.findings.schemas import FindingDetail, Report
-from iolab.findings.service import finding_detail, finding_url
+from iolab.findings.service import finding_detail, finding_url, get_finding
 from iolab.findings.wording import engines
+from iolab.result_sets.models import ResultSet
+from iolab.result_sets.schemas import ResultSetCreate
+from iolab.result_sets.service import freeze, permalink
 from iolab.runs.filters import CellFilter
 from iolab.runs.queries import iter_runs, run_conditions
 from iolab.runs.service import equivalent_fio_job
@@ -129,7 +135,19 @@ def _fio_job(db: Session, finding: FindingDetail) -> str | None:
 
 
 def _permalink(db: Session, finding: FindingDetail, author: str) -> str:
-    return finding_url(finding.id)
+    """The result set of the finding's runs: frozen now, unless it was since they last changed."""
+    title = f"{finding.metric.label} from {finding.kernel_before} to {finding.kernel_after}"[:200]
+    notes = f"The runs behind finding {finding.id}."
+    analysed_at = db.get_one(Analysis, get_finding(db, finding.id).host_id).analysed_at
+    same = sa.select(ResultSet).where(ResultSet.title == title, ResultSet.created_at >= analysed_at)
+    frozen = db.scalars(same.where(ResultSet.notes == notes, ResultSet.verdict == finding.verdict)).first()
+    if frozen is None:
+        chart = ChartSpec.model_validate(finding.filters | {"metric": [finding.metric.name]})
+        request = ResultSetCreate(
+            title=title, notes=notes, filters=CellFilter.model_validate(finding.filters), charts=[chart]
+        )
+        frozen = freeze(db, request, author, finding.verdict)
+    return permalink(frozen.id)
 
 
 def _section(heading: str, items: Sequence[str]) -> str:

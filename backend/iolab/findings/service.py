@@ -37,7 +37,7 @@ def list_findings(db: Session, query: FindingQuery) -> list[FindingOut]:
     metrics = directed_metrics(db)
     if query.metric:
         require_metric(metrics, query.metric)
-    bring_up_to_date(db, query.host)
+    bring_up_to_date(db, query.host, query.metric)
     conditions: list[sa.ColumnElement[bool]] = [Finding.current.is_(True)]
     conditions += [one_of(Host.name, query.host)] if query.host else []
     conditions += [one_of(Finding.state, query.state)] if query.state else []
@@ -52,7 +52,7 @@ def list_findings(db: Session, query: FindingQuery) -> list[FindingOut]:
 
 
 def finding_detail(db: Session, finding_id: int, metric: str | None = None) -> FindingDetail:
-    refresh_host(db, get_finding(db, finding_id).host_id)
+    refresh_host(db, get_finding(db, finding_id).host_id, metric)
     metrics = directed_metrics(db)
     ((finding, host, recovered_in, moved),) = _rows(db, metric, [Finding.id == finding_id])
     names = sorted(finding.series, key=metric_rank)

@@ -33,14 +33,13 @@ def deliver_next(db: Session) -> bool:
     message = notification.message if notification.finding_id is None else _about(notification.finding_id)
     url = destinations().get(notification.destination)
     notification.next_attempt_at = None
-    if url and message:
+    if url:
         notification.attempts += 1
-        if _send(url, message):
+        # A finding that was withdrawn meanwhile waits like a failed one, since it may come back.
+        if message and _send(url, message):
             notification.sent_at = database_now(db)
         else:
-            log.warning(
-                "Notification %s could not be sent through %s.", notification.id, notification.service
-            )
+            log.warning("Notification %s was not sent through %s.", notification.id, notification.service)
             if notification.attempts < _MOST_ATTEMPTS:
                 wait = timedelta(seconds=min(2**notification.attempts, _LONGEST_WAIT_S))
                 notification.next_attempt_at = database_now(db) + wait
