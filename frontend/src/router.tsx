@@ -20,7 +20,21 @@ function page<Parent extends typeof root | typeof signedIn, Path extends string>
 }
 
 const routeTree = root.addChildren([
-  signedIn.addChildren([page(signedIn, "/", () => import("./features/overview/OverviewPage"))]),
+  signedIn.addChildren([
+    page(signedIn, "/", () => import("./features/overview/OverviewPage")),
+    page(signedIn, "/sweeps", () => import("./features/sweeps/SweepsPage")),
+    page(signedIn, "/sweeps/new", () => import("./features/sweeps/NewSweepPage")),
+    page(signedIn, "/sweeps/$id", () => import("./features/sweeps/SweepPage")),
+    page(signedIn, "/hosts", () => import("./features/hosts/HostsPage")),
+    page(signedIn, "/hosts/$id", () => import("./features/hosts/HostPage")),
+    page(signedIn, "/add-host", () => import("./features/hosts/AddHostPage")),
+    page(signedIn, "/runs", () => import("./features/runs/RunsPage")),
+    page(signedIn, "/runs/$id", () => import("./features/runs/RunPage")),
+    page(signedIn, "/import", () => import("./features/imports/ImportPage")),
+    page(signedIn, "/findings", () => import("./features/findings/FindingsPage")),
+    page(signedIn, "/findings/$id", () => import("./features/findings/FindingPage")),
+    page(signedIn, "/compare", () => import("./features/compare/ComparePage")),
+  ]),
 ]);
 
 export const router = createRouter({

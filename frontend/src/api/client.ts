@@ -1,9 +1,12 @@
-import createClient from "openapi-fetch";
+import createClient, { type ClientPathsWithMethod, type MethodResponse } from "openapi-fetch";
 import type { components, paths } from "./schema";
 
 export type Schemas = components["schemas"];
 
 export const api = createClient<paths>();
+
+/** The body that a GET of this path gives. */
+export type Answer<Path extends ClientPathsWithMethod<typeof api, "get">> = MethodResponse<typeof api, "get", Path>;
 
 /** `status` is 0 when the server did not answer. */
 export class ApiError extends Error {

@@ -1,6 +1,7 @@
 import { Burger, Button, useComputedColorScheme, useMantineColorScheme } from "@mantine/core";
 import { Link, Outlet } from "@tanstack/react-router";
 import { useState } from "react";
+import { DemoBanner } from "../charts/DemoBanner";
 import { useSession, useSignOut } from "../features/session/session";
 import { NAVIGATION } from "./navigation";
 import { OutageBanner } from "./OutageBanner";
@@ -39,6 +40,7 @@ export function Shell() {
       </header>
       <main id="content" className={classes.content} tabIndex={-1}>
         <OutageBanner />
+        <DemoBanner />
         <Outlet />
       </main>
     </div>

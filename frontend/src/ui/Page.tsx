@@ -70,3 +70,8 @@ export function Section({ title, description, actions, children }: Props) {
 export function Panel({ children }: { children: ReactNode }) {
   return <div className={classes.section}>{children}</div>;
 }
+
+/** A wide and a narrow column, which stack on a small screen. */
+export function Columns({ children }: { children: ReactNode }) {
+  return <div className={classes.columns}>{children}</div>;
+}

@@ -1,0 +1,142 @@
+import { Button, Group, NativeSelect } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
+import { Link } from "@tanstack/react-router";
+import * as z from "zod";
+import { api, type Schemas, unwrap } from "../../api/client";
+import { FacetFilters } from "../../charts/FacetFilters";
+import { cellFilter, FILTER_LABELS, pickFilter } from "../../lib/filters";
+import { list, useUrlState } from "../../lib/urlState";
+import { Page, Panel } from "../../ui/Page";
+import { Empty, Loaded } from "../../ui/states";
+import { useMetricLabels } from "../runs/metrics";
+import { Comparison, VERDICTS } from "./Comparison";
+
+const fraction = z
+  .string()
+  .regex(/^0(\.\d+)?$/, "expected a fraction below 1, such as 0.05")
+  .transform(Number);
+
+const search = cellFilter.extend({
+  by: z.string().optional(),
+  base: z.string().optional(),
+  new: z.string().optional(),
+  metric: z.string().default("iops"),
+  threshold: fraction.default(0.05),
+  verdict: list(z.enum(VERDICTS)),
+});
+
+const THRESHOLDS = [0.01, 0.02, 0.03, 0.05, 0.1, 0.2];
+const AXIS_LABELS: Record<string, string> = { ...FILTER_LABELS, kernel_build: "Kernel build" };
+
+/** A value from the link stays on offer, even a kernel's prefix. */
+const including = <T,>(values: T[], value: T) => [...new Set([...values, value])];
+
+export default function ComparePage() {
+  const [state, update] = useUrlState(search);
+  const filters = pickFilter(state);
+  const choices = useQuery({
+    queryKey: ["compare choices", filters],
+    queryFn: () => unwrap(api.GET("/api/v1/compare/choices", { params: { query: filters } })),
+  });
+  return (
+    <Page title="Compare" description="Any two kernels, settings, engines or sweeps, case by case.">
+      <FacetFilters value={filters} onChange={update} />
+      <Loaded query={choices} height={420}>
+        {(found) => <Sides choices={found} />}
+      </Loaded>
+    </Page>
+  );
+}
+
+function Sides({ choices }: { choices: Schemas["Choice"][] }) {
+  const [state, update] = useUrlState(search);
+  const { metric, threshold } = state;
+  const by = state.by ?? (state.base ? undefined : choices[0]?.by) ?? "kernel";
+  const values = choices.find((choice) => choice.by === by)?.values ?? [];
+  // Unless the link says otherwise, the newest against the one before it.
+  const base = state.base ?? values.at(-2) ?? "";
+  const next = state.new ?? values.at(-1) ?? "";
+  const request = { ...pickFilter(state), by, base, new: next, metric, threshold };
+  const comparison = useQuery({
+    queryKey: ["compare", request],
+    queryFn: () => unwrap(api.GET("/api/v1/compare", { params: { query: request } })),
+    enabled: Boolean(base && next),
+  });
+  const metrics = useMetricLabels(pickFilter(state));
+  const edit = (change: Partial<typeof state>) =>
+    update({ by, base, new: next, verdict: undefined, ...change });
+
+  if (!choices.length && !state.base) {
+    return (
+      <Panel>
+        <Empty title="Nothing to compare">
+          It takes runs of two kernels, settings, engines or sweeps. Widen the filters,{" "}
+          <Link to="/sweeps/new">run a sweep</Link> or <Link to="/import">import results</Link>.
+        </Empty>
+      </Panel>
+    );
+  }
+  return (
+    <>
+      <Panel>
+        <Group gap="xs" align="flex-end">
+          <NativeSelect
+            label="Compare by"
+            data={including(
+              choices.map((choice) => choice.by),
+              by,
+            ).map((value) => ({ value, label: AXIS_LABELS[value] ?? value }))}
+            value={by}
+            onChange={(event) => edit({ by: event.currentTarget.value, base: undefined, new: undefined })}
+          />
+          <NativeSelect
+            label="Base"
+            data={including(values, base)}
+            value={base}
+            onChange={(event) => edit({ base: event.currentTarget.value })}
+          />
+          <Button variant="default" onClick={() => edit({ base: next, new: base })}>
+            Swap
+          </Button>
+          <NativeSelect
+            label="New"
+            data={including(values, next)}
+            value={next}
+            onChange={(event) => edit({ new: event.currentTarget.value })}
+          />
+          <NativeSelect
+            label="Metric"
+            data={including([...metrics.keys()], metric).map((value) => ({
+              value,
+              label: metrics.get(value) ?? value,
+            }))}
+            value={metric}
+            onChange={(event) => edit({ metric: event.currentTarget.value })}
+          />
+          <NativeSelect
+            label="Threshold"
+            data={including(THRESHOLDS, threshold).map((value) => ({
+              value: String(value),
+              label: `${Number((value * 100).toFixed(4))}%`,
+            }))}
+            value={String(threshold)}
+            onChange={(event) => edit({ threshold: Number(event.currentTarget.value) })}
+          />
+        </Group>
+      </Panel>
+      {base && next ? (
+        <Loaded query={comparison} height={340}>
+          {(found) => (
+            <Comparison
+              comparison={found}
+              verdicts={state.verdict}
+              onVerdicts={(verdict) => edit({ verdict })}
+            />
+          )}
+        </Loaded>
+      ) : (
+        <Empty title="Choose a base and a new side" />
+      )}
+    </>
+  );
+}

@@ -1,0 +1,156 @@
+import { Button, Group, Stack, Text } from "@mantine/core";
+import { Link } from "@tanstack/react-router";
+import { useState } from "react";
+import type { Schemas } from "../../api/client";
+import { FILTER_NAMES } from "../../lib/filters";
+import { formatChange, formatValue, UNKNOWN } from "../../lib/format";
+import { DataTable } from "../../ui/DataTable";
+import { Notice } from "../../ui/Notice";
+import { Section } from "../../ui/Page";
+import { SyntheticTag, Tag, type Tone } from "../../ui/Tag";
+import { Toggles } from "../../ui/Toggles";
+import {
+  barRange,
+  describeEvidence,
+  describeInterval,
+  describeMetric,
+  describeSeries,
+  IntervalBar,
+} from "../findings/change";
+import { Differences } from "../findings/Differences";
+
+type Row = Schemas["CompareRow"];
+
+export const VERDICTS = ["regression", "improvement", "unchanged", "inconclusive"] as const;
+
+const TONES: Record<Row["verdict"], Tone> = {
+  regression: "bad",
+  improvement: "good",
+  unchanged: "info",
+  inconclusive: "muted",
+};
+const AT_FIRST = 200;
+
+interface Props {
+  comparison: Schemas["Comparison"];
+  /** The rows to show; none means all. */
+  verdicts: Row["verdict"][];
+  onVerdicts: (verdicts: Row["verdict"][]) => void;
+}
+
+export function Comparison({ comparison, verdicts, onVerdicts }: Props) {
+  const count = (verdict: Row["verdict"]) => comparison.rows.filter((row) => row.verdict === verdict).length;
+  return (
+    <>
+      <Notice tone={TONES[comparison.verdict]}>
+        <Stack gap={4}>
+          <Group gap="xs">
+            <Text size="lg">{comparison.summary}</Text>
+            {comparison.synthetic && <SyntheticTag />}
+          </Group>
+          {comparison.caveats.map((caveat) => (
+            <Text key={caveat} c="dimmed" size="xs">
+              {caveat}
+            </Text>
+          ))}
+        </Stack>
+      </Notice>
+      <Section title="What differs">
+        <Differences of={comparison} sides={[comparison.base, comparison.new]} />
+      </Section>
+      <Section
+        title="Cases"
+        description={`${describeMetric(comparison.metric)}. All the intervals hold together 95 times in 100.`}
+        actions={
+          <Toggles
+            label="Verdicts"
+            hideLabel
+            choices={VERDICTS.filter(count)}
+            describe={(verdict) => `${verdict} (${count(verdict)})`}
+            value={verdicts}
+            onChange={onVerdicts}
+          />
+        }
+      >
+        <Cases
+          comparison={comparison}
+          rows={comparison.rows.filter((row) => !verdicts.length || verdicts.includes(row.verdict))}
+        />
+      </Section>
+    </>
+  );
+}
+
+function Cases({ comparison, rows }: { comparison: Schemas["Comparison"]; rows: Row[] }) {
+  const [limit, setLimit] = useState(AT_FIRST);
+  const range = barRange(rows);
+  const place = (row: Row) => [row.host, row.target].filter(Boolean).join(" / ");
+  const { by } = comparison;
+  // Runs can be listed only by what is a filter, and under another engine a case has another id.
+  const linkable = by !== "engine" && FILTER_NAMES.some((name) => name === by);
+  const side = (which: "base" | "new") => (row: Row) => {
+    const value = formatValue(row[which], comparison.metric.unit);
+    const { host, target, case_id, direction } = row;
+    if (!linkable || row[which] === null) return value;
+    return (
+      <Link to="/runs" search={{ host, target, case_id, direction, [by]: comparison[which] }}>
+        {value}
+      </Link>
+    );
+  };
+  return (
+    <>
+      <DataTable
+        label="Cases"
+        rows={rows.slice(0, limit)}
+        rowKey={(_, index) => index}
+        columns={[
+          new Set(comparison.rows.map(place)).size > 1 && { title: "Host", cell: place },
+          {
+            title: "Case",
+            cell: (row) => (
+              <>
+                {describeSeries(row)}
+                {row.conditions && ` (${row.conditions})`}
+                {row.note && <div className="muted">{row.note}</div>}
+              </>
+            ),
+          },
+          { title: "Base", header: comparison.base, kind: "num", secondary: true, cell: side("base") },
+          { title: "New", header: comparison.new, kind: "num", secondary: true, cell: side("new") },
+          { title: "Change", kind: "num", cell: (row) => <b>{formatChange(row.change)}</b> },
+          {
+            title: "Verdict",
+            cell: (row) =>
+              row.lost ? (
+                <Tag tone="bad">no longer runs</Tag>
+              ) : (
+                <Tag tone={TONES[row.verdict]}>{row.verdict}</Tag>
+              ),
+          },
+          {
+            title: "95% interval",
+            kind: "num",
+            cell: (row) => (row.change === null ? UNKNOWN : describeInterval(row)),
+          },
+          {
+            title: "Against zero",
+            secondary: true,
+            cell: (row) => <IntervalBar estimate={row} range={range} tone={TONES[row.verdict]} />,
+          },
+          {
+            title: "Each side has",
+            kind: "nowrap",
+            secondary: true,
+            cell: (row) => describeEvidence([row.base_runs, row.new_runs], [row.base_boots, row.new_boots]),
+          },
+        ]}
+      />
+      {rows.length > limit && (
+        <Button variant="default" mt="xs" onClick={() => setLimit(limit * 4)}>
+          Show more
+        </Button>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,57 @@
+import { Link } from "@tanstack/react-router";
+import { formatChange } from "../../lib/format";
+import { SyntheticTag, Tag, type Tone } from "../../ui/Tag";
+import classes from "./FindingList.module.css";
+import { describeCause, describeStep, type Finding } from "./findings";
+
+const SEVERITY_TONES: Partial<Record<Finding["severity"], Tone>> = {
+  critical: "bad",
+  high: "bad",
+  medium: "warn",
+};
+
+export function SeverityTag({ finding }: { finding: Finding }) {
+  if (finding.kind === "improvement") return <Tag tone="good">improved</Tag>;
+  return <Tag tone={SEVERITY_TONES[finding.severity]}>{finding.severity}</Tag>;
+}
+
+export function StatusTags({ finding }: { finding: Finding }) {
+  return (
+    <>
+      {finding.state !== "new" && <Tag tone="info">{finding.state}</Tag>}
+      {finding.provisional && <Tag title="No later kernel has borne it out yet">provisional</Tag>}
+      {finding.recovered_in && <Tag tone="good">recovered in {finding.recovered_in}</Tag>}
+      {finding.synthetic && <SyntheticTag />}
+    </>
+  );
+}
+
+export function FindingList({ findings }: { findings: Finding[] }) {
+  return (
+    <ul className={classes.list}>
+      {findings.map((finding) => (
+        <li key={finding.id}>
+          <div className={classes.size}>
+            <strong data-tone={finding.kind === "regression" ? "bad" : "good"}>
+              {formatChange(finding.change)}
+            </strong>
+            <SeverityTag finding={finding} />
+          </div>
+          <div className={classes.text}>
+            <Link
+              to="/findings/$id"
+              params={{ id: String(finding.id) }}
+              search={{ metric: finding.metric.name }}
+            >
+              {finding.verdict}
+            </Link>
+            <div>
+              {finding.host} · {describeStep(finding)} · cause: {describeCause(finding)}
+              <StatusTags finding={finding} />
+            </div>
+          </div>
+        </li>
+      ))}
+    </ul>
+  );
+}

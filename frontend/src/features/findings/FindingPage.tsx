@@ -1,0 +1,247 @@
+import { NativeSelect, Stack, Text } from "@mantine/core";
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { Link } from "@tanstack/react-router";
+import * as z from "zod";
+import { api, type Schemas, unwrap } from "../../api/client";
+import { Chart } from "../../charts/Chart";
+import { formatChange, formatTime, formatValue, plural } from "../../lib/format";
+import { useNumericPathId, useUrlState, wholeNumber } from "../../lib/urlState";
+import { ButtonLink } from "../../ui/ButtonLink";
+import { DataTable } from "../../ui/DataTable";
+import { Facts } from "../../ui/Facts";
+import { Notice } from "../../ui/Notice";
+import { Columns, Page, Section } from "../../ui/Page";
+import { Loaded } from "../../ui/states";
+import { useCanOperate } from "../session/session";
+import {
+  barRange,
+  describeEvidence,
+  describeInterval,
+  describeMetric,
+  describeSeries,
+  IntervalBar,
+} from "./change";
+import { Differences } from "./Differences";
+import { SeverityTag, StatusTags } from "./FindingList";
+import { describeCause, describeStep, type FindingDetail } from "./findings";
+import { ReportButton } from "./ReportButton";
+import { Triage } from "./Triage";
+
+type Series = Schemas["MovedSeries"];
+
+/** `plot` counts the affected cases from 0. */
+const search = z.object({ metric: z.string().optional(), plot: wholeNumber.default(0) });
+
+const filtersOf = ({ host, target, case_id, direction }: Series) => ({
+  host: [host],
+  target: target ? [target] : [],
+  case_id: [case_id],
+  direction: direction ? [direction] : [],
+});
+
+export default function FindingPage() {
+  const id = useNumericPathId();
+  const [{ metric }] = useUrlState(search);
+  const query = useQuery({
+    queryKey: ["finding", id, metric],
+    queryFn: () =>
+      unwrap(
+        api.GET("/api/v1/findings/{finding_id}", { params: { path: { finding_id: id }, query: { metric } } }),
+      ),
+    placeholderData: keepPreviousData,
+  });
+  return (
+    <Loaded query={query} height={560}>
+      {(finding) => <Evidence key={finding.id} finding={finding} />}
+    </Loaded>
+  );
+}
+
+function Evidence({ finding }: { finding: FindingDetail }) {
+  const [{ plot }, update] = useUrlState(search);
+  const canOperate = useCanOperate();
+  const regression = finding.kind === "regression";
+  const plotted = finding.series[plot] ?? finding.series[0];
+  const acrossKernels = finding.kernel_before !== finding.kernel_after;
+  return (
+    <Page
+      title={`${regression ? "Regression" : "Improvement"} on ${finding.host}, ${describeStep(finding)}`}
+      tags={
+        <>
+          <SeverityTag finding={finding} />
+          <StatusTags finding={finding} />
+        </>
+      }
+      actions={
+        <>
+          {finding.metrics.length > 1 && (
+            <NativeSelect
+              aria-label="Metric"
+              data={finding.metrics.map(({ name, label }) => ({ value: name, label }))}
+              value={finding.metric.name}
+              onChange={(event) => update({ metric: event.currentTarget.value, plot: undefined })}
+            />
+          )}
+          {acrossKernels && (
+            <ButtonLink
+              variant="default"
+              to="/compare"
+              search={{
+                host: finding.host,
+                base: finding.kernel_before,
+                new: finding.kernel_after,
+                metric: finding.metric.name,
+              }}
+            >
+              Compare all cases
+            </ButtonLink>
+          )}
+          {regression && canOperate && <ReportButton id={finding.id} />}
+        </>
+      }
+    >
+      {!finding.current && (
+        <Notice tone="warn">The runs no longer bear this finding out. It is kept for its triage.</Notice>
+      )}
+      <Notice tone={regression ? "bad" : "good"} fz="lg">
+        {finding.verdict}
+      </Notice>
+      <Columns>
+        <Stack gap="sm">
+          {plotted && (
+            <Chart
+              spec={{
+                ...filtersOf(plotted),
+                title: describeSeries(plotted),
+                x: "kernel",
+                metric: [finding.metric.name],
+              }}
+            />
+          )}
+          <AffectedCases
+            finding={finding}
+            plotted={plotted}
+            onPlot={(index) => update({ plot: index || undefined })}
+          />
+        </Stack>
+        <Stack gap="sm">
+          <Cause finding={finding} />
+          <Section title="What differs">
+            <Differences of={finding} sides={["Before", "After"]} />
+          </Section>
+          <Triage finding={finding} />
+        </Stack>
+      </Columns>
+    </Page>
+  );
+}
+
+function Cause({ finding }: { finding: FindingDetail }) {
+  const recovery = finding.recovered_by !== null && (
+    <Link key="recovery" to="/findings/$id" params={{ id: String(finding.recovered_by) }}>
+      {finding.recovered_in}
+    </Link>
+  );
+  return (
+    <Section title="Cause">
+      <Stack gap="xs">
+        <Facts
+          facts={[
+            ["Cause", describeCause(finding)],
+            ["Likely layer", finding.layer ?? undefined],
+            ["Recovered in", recovery],
+            ["Found", formatTime(finding.created_at)],
+          ]}
+        />
+        {finding.experiment && (
+          <Notice title="What would settle it" fz="xs">
+            {finding.experiment}
+          </Notice>
+        )}
+        {finding.caveats.map((caveat) => (
+          <Text key={caveat} c="dimmed" size="xs">
+            {caveat}
+          </Text>
+        ))}
+      </Stack>
+    </Section>
+  );
+}
+
+interface CasesProps {
+  finding: FindingDetail;
+  plotted?: Series;
+  onPlot: (index: number) => void;
+}
+
+function AffectedCases({ finding, plotted, onPlot }: CasesProps) {
+  const range = barRange(finding.series);
+  const tone = finding.kind === "regression" ? "bad" : "good";
+  const { unit } = finding.metric;
+  const runs = (series: Series, kernel: string, value: number) => (
+    <Link to="/runs" search={{ ...filtersOf(series), kernel }}>
+      {formatValue(value, unit)}
+    </Link>
+  );
+  return (
+    <Section
+      title={plural(finding.series.length, "affected case")}
+      description={`${describeMetric(finding.metric)}. Changes are fitted from the whole history. Choose a case to plot it.`}
+    >
+      <DataTable
+        label="Affected cases"
+        rows={finding.series}
+        rowKey={(_, index) => index}
+        columns={[
+          {
+            title: "Case",
+            cell: (series) => (
+              <label className="choice">
+                <input
+                  type="radio"
+                  name="plot"
+                  checked={series === plotted}
+                  onChange={() => onPlot(finding.series.indexOf(series))}
+                />
+                {describeSeries(series)}
+              </label>
+            ),
+          },
+          {
+            title: "Before",
+            kind: "num",
+            secondary: true,
+            cell: (series) => runs(series, finding.kernel_before, series.before),
+          },
+          {
+            title: "After",
+            kind: "num",
+            secondary: true,
+            cell: (series) => runs(series, finding.kernel_after, series.after),
+          },
+          { title: "Change", kind: "num", cell: (series) => <b>{formatChange(series.change)}</b> },
+          {
+            title: "95% interval",
+            kind: "num",
+            cell: (series) => (
+              <>
+                {describeInterval(series)}
+                <div className="muted">
+                  {describeEvidence(
+                    [series.runs_before, series.runs_after],
+                    [series.boots_before, series.boots_after],
+                  )}
+                </div>
+              </>
+            ),
+          },
+          {
+            title: "Against zero",
+            secondary: true,
+            cell: (series) => <IntervalBar estimate={series} range={range} tone={tone} />,
+          },
+        ]}
+      />
+    </Section>
+  );
+}

@@ -1,0 +1,20 @@
+import { SyntheticTag, Tag, type Tone } from "../../ui/Tag";
+import type { Host } from "./hosts";
+
+const TONES: Partial<Record<Host["state"], Tone>> = {
+  online: "good",
+  busy: "info",
+  rebooting: "info",
+  offline: "warn",
+  quarantined: "bad",
+};
+
+export function HostTags({ host }: { host: Host }) {
+  return (
+    <>
+      <Tag tone={TONES[host.state]}>{host.state.replace("_", " ")}</Tag>
+      {host.reserved_by && <Tag tone="info">reserved by {host.reserved_by}</Tag>}
+      {host.synthetic && <SyntheticTag />}
+    </>
+  );
+}

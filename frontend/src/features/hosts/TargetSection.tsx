@@ -1,0 +1,47 @@
+import { Stack, Title } from "@mantine/core";
+import { formatBytes, plural } from "../../lib/format";
+import { Disclosure } from "../../ui/Disclosure";
+import { Notice } from "../../ui/Notice";
+import { Section } from "../../ui/Page";
+import { Checks } from "../runs/Checks";
+import { EnvironmentFacts } from "../runs/EnvironmentFacts";
+import { describeGrants, isTroubling, type Target } from "./hosts";
+
+export function TargetSection({ target }: { target: Target }) {
+  const troubling = (target.checks ?? []).filter(isTroubling);
+  const others = (target.checks ?? []).filter((check) => !isTroubling(check));
+  const scratch = target.kind === "scratch";
+  return (
+    <Section title={`Target ${target.name}`} description={scratch ? "A scratch directory" : "A block device"}>
+      <Stack gap="xs">
+        {target.problem && (
+          <Notice tone="bad" title="No job can use it at present">
+            {target.problem}
+          </Notice>
+        )}
+        <EnvironmentFacts
+          environment={target.environment ?? {}}
+          before={[
+            ["Granted", describeGrants(target)],
+            [
+              scratch ? "Free" : "Size",
+              target.capacity_bytes == null ? null : formatBytes(target.capacity_bytes),
+            ],
+            ["No IOPOLL", target.cannot_poll ?? undefined],
+          ]}
+        />
+        {troubling.length > 0 && (
+          <>
+            <Title order={3}>What doctor finds</Title>
+            <Checks label={`Warnings on ${target.name}`} checks={troubling} />
+          </>
+        )}
+        {others.length > 0 && (
+          <Disclosure summary={`${plural(others.length, "check")} of doctor without a warning`}>
+            <Checks label={`Other checks on ${target.name}`} checks={others} />
+          </Disclosure>
+        )}
+      </Stack>
+    </Section>
+  );
+}

@@ -1,0 +1,168 @@
+import { Stack } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
+import { Link } from "@tanstack/react-router";
+import { type Answer, api, unwrap } from "../../api/client";
+import { formatDuration, formatTime, formatValue } from "../../lib/format";
+import { usePathId } from "../../lib/urlState";
+import { ButtonLink } from "../../ui/ButtonLink";
+import { CodeBlock } from "../../ui/CodeBlock";
+import { Facts } from "../../ui/Facts";
+import { Notice } from "../../ui/Notice";
+import { Columns, Page, Section } from "../../ui/Page";
+import { Loaded } from "../../ui/states";
+import { useCanOperate } from "../session/session";
+import { Checks } from "./Checks";
+import { ReviseButtons } from "./dialogs";
+import { EnvironmentFacts } from "./EnvironmentFacts";
+import { useMetricLabels } from "./metrics";
+import { Revisions } from "./Revisions";
+import classes from "./RunPage.module.css";
+import { RunTags } from "./RunTags";
+import type { Run } from "./runs";
+import { Histogram, Timeline } from "./samples";
+
+export default function RunPage() {
+  const id = usePathId();
+  const query = useQuery({
+    queryKey: ["run", id],
+    queryFn: () => unwrap(api.GET("/api/v1/runs/{run_id}", { params: { path: { run_id: id } } })),
+  });
+  return (
+    <Loaded query={query} height={560}>
+      {(detail) => <Detail {...detail} />}
+    </Loaded>
+  );
+}
+
+function Detail({ run, label, fio_job }: Answer<"/api/v1/runs/{run_id}">) {
+  const canOperate = useCanOperate();
+  const { host, target, kernel, case_id, direction } = run;
+  const caption = [
+    host,
+    target,
+    kernel && `kernel ${kernel}`,
+    direction,
+    run.group,
+    run.synthetic && "synthetic",
+  ]
+    .filter(Boolean)
+    .join(" · ");
+  const labels = useMetricLabels({ host: [host], case_id: [case_id] });
+  const metrics = Object.entries(run.metrics ?? {});
+  return (
+    <Page
+      title={label}
+      tags={<RunTags run={run} />}
+      description={caption}
+      actions={
+        <>
+          <ButtonLink variant="default" to="/runs" search={{ host, target, kernel, case_id, direction }}>
+            Its repeats
+          </ButtonLink>
+          {canOperate && (
+            <ReviseButtons
+              kinds={[run.invalidated == null ? "invalidate" : "restore"]}
+              runs={{ run: [run.id] }}
+              count={1}
+            />
+          )}
+        </>
+      }
+    >
+      {run.invalidated != null && (
+        <Notice tone="bad" title="Invalidated">
+          {run.invalidated}
+        </Notice>
+      )}
+      {run.reason && (
+        <Notice
+          tone={run.status === "failed" ? "bad" : "warn"}
+          title={{ ok: undefined, failed: "It failed", unsupported: "Unsupported here" }[run.status ?? "ok"]}
+        >
+          {run.reason}
+        </Notice>
+      )}
+      {run.status === "ok" && <Headline run={run} />}
+      <Columns>
+        <Stack gap="sm">
+          {run.status === "ok" && <Histogram run={run} caption={`${label} · ${caption}`} />}
+          {run.status === "ok" && <Timeline run={run} caption={`${label} · ${caption}`} />}
+          {!!run.checks?.length && (
+            <Section title="Checks">
+              <Checks label="Checks" checks={run.checks} />
+            </Section>
+          )}
+          {fio_job && (
+            <Section title="The equivalent fio job">
+              <CodeBlock label="fio job">{fio_job}</CodeBlock>
+            </Section>
+          )}
+        </Stack>
+        <Stack gap="sm">
+          {metrics.length > 0 && (
+            <Section title="Other metrics">
+              <Facts
+                facts={metrics.map(([name, { value, unit }]) => [
+                  labels.get(name) ?? name,
+                  formatValue(value, unit),
+                ])}
+              />
+            </Section>
+          )}
+          <Section title="Environment">
+            <EnvironmentFacts environment={run} />
+          </Section>
+          <Origin run={run} />
+        </Stack>
+      </Columns>
+      <Revisions run={run.id} />
+    </Page>
+  );
+}
+
+function Headline({ run }: { run: Run }) {
+  const figures = {
+    [run.workload === "block" ? "IOPS" : "Operations a second"]: formatValue(run.iops, "1/s"),
+    Bandwidth: formatValue(run.bandwidth_bytes_per_s, "B/s"),
+    "p50 latency": formatValue(run.p50_ns, "ns"),
+    "p99 latency": formatValue(run.p99_ns, "ns"),
+  };
+  return (
+    <dl className={classes.headline}>
+      {Object.entries(figures).map(([name, value]) => (
+        <div key={name}>
+          <dt>{name}</dt>
+          <dd>{value}</dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+function Origin({ run }: { run: Run }) {
+  const sweep = run.sweep_id != null && (
+    <Link key="sweep" to="/sweeps/$id" params={{ id: String(run.sweep_id) }} search={{ log: run.job_id }}>
+      Sweep {run.sweep_id}, job {run.job_id}
+    </Link>
+  );
+  const original = run.import_file_id != null && (
+    <a key="original" href={`/api/v1/runs/${run.id}/original`} download>
+      Download the original file
+    </a>
+  );
+  return (
+    <Section title="Origin">
+      <Facts
+        facts={[
+          ["Measured by", sweep],
+          ["Imported", original],
+          ["Started", run.started_at && formatTime(run.started_at)],
+          ["Run time", run.runtime_s == null ? null : formatDuration(run.runtime_s)],
+          ["Boot", run.boot_id],
+          ["Case", run.case_id],
+          ["Run", run.id],
+        ]}
+      />
+    </Section>
+  );
+}

@@ -1,0 +1,95 @@
+import { Group } from "@mantine/core";
+import { Link } from "@tanstack/react-router";
+import { formatBytes, formatTime, formatValue } from "../../lib/format";
+import { type Column, DataTable } from "../../ui/DataTable";
+import { RunTags } from "./RunTags";
+import { describeOptions, type Run } from "./runs";
+
+interface Props {
+  runs: Run[];
+  /** Left out for a reader who may change nothing. */
+  selection?: { ids: string[]; set: (ids: string[]) => void };
+}
+
+function describeCase(run: Run): string {
+  return [
+    run.workload !== "block" && run.workload,
+    run.engine ?? "unknown engine",
+    run.rw,
+    run.block_size && formatBytes(run.block_size),
+    run.iodepth && `depth ${run.iodepth}`,
+    (run.numjobs ?? 1) > 1 && `${run.numjobs} threads`,
+    ...describeOptions(run),
+    run.rw && run.direction && !run.rw.endsWith(run.direction) && `(${run.direction})`,
+    run.group && `group ${run.group}`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+function checkboxes(runs: Run[], { ids, set }: NonNullable<Props["selection"]>): Column<Run> {
+  const all = runs.every((run) => ids.includes(run.id));
+  const box = (label: string, checked: boolean, next: string[]) => (
+    <label className="choice">
+      <input type="checkbox" aria-label={label} checked={checked} onChange={() => set(next)} />
+    </label>
+  );
+  return {
+    title: "Select",
+    header: box("Select all on this page", all, all ? [] : runs.map((run) => run.id)),
+    cell: ({ id }) =>
+      box(
+        `Select run ${id}`,
+        ids.includes(id),
+        ids.includes(id) ? ids.filter((other) => other !== id) : [...ids, id],
+      ),
+  };
+}
+
+export function RunTable({ runs, selection }: Props) {
+  const columns: (Column<Run> | false)[] = [
+    selection ? checkboxes(runs, selection) : false,
+    {
+      title: "Case",
+      cell: (run) => (
+        <>
+          <Link to="/runs/$id" params={{ id: run.id }}>
+            {describeCase(run)}
+          </Link>
+          <div className="muted">{run.invalidated ?? run.reason}</div>
+        </>
+      ),
+    },
+    { title: "Host", cell: (run) => run.host, secondary: true },
+    { title: "Kernel", cell: (run) => run.kernel ?? "unknown" },
+    runs.some((run) => run.iommu !== "unknown") && {
+      title: "IOMMU",
+      cell: (run) => run.iommu,
+      secondary: true,
+    },
+    runs.some((run) => run.poll_queues != null) && {
+      title: "Poll queues",
+      cell: (run) => run.poll_queues ?? "unknown",
+      secondary: true,
+    },
+    { title: "IOPS", kind: "num", cell: (run) => formatValue(run.iops, "1/s") },
+    {
+      title: "Bandwidth",
+      kind: "num",
+      secondary: true,
+      cell: (run) => formatValue(run.bandwidth_bytes_per_s, "B/s"),
+    },
+    { title: "p50", kind: "num", secondary: true, cell: (run) => formatValue(run.p50_ns, "ns") },
+    { title: "p99", kind: "num", secondary: true, cell: (run) => formatValue(run.p99_ns, "ns") },
+    {
+      title: "Status",
+      cell: (run) => (
+        <Group gap={4} wrap="nowrap">
+          <RunTags run={run} />
+        </Group>
+      ),
+    },
+    { title: "Started", kind: "nowrap", secondary: true, cell: (run) => formatTime(run.started_at) },
+  ];
+  return <DataTable label="Runs" columns={columns} rows={runs} rowKey={(run) => run.id} />;
+}

@@ -1,0 +1,90 @@
+import { Button, Text, Textarea } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { useState } from "react";
+import { api, type Schemas, unwrap } from "../../api/client";
+import { plural } from "../../lib/format";
+import { ConfirmDialog } from "../../ui/ConfirmDialog";
+import type { RunFilter } from "./runs";
+import { TagFields } from "./TagFields";
+import { changedTags, RUN_TAGS, type TypedTags } from "./tags";
+
+type Kind = Schemas["RevisionCreate"]["kind"];
+
+const VERBS: Record<Kind, string> = { invalidate: "Invalidate", restore: "Restore", retag: "Retag" };
+
+const EFFECTS: Record<Kind, string> = {
+  invalidate: "Invalidated runs are kept, but leave charts, comparisons and findings.",
+  restore: "Those that are invalidated count again in charts, comparisons and findings.",
+  retag: "Their numbers stay as they are.",
+};
+
+interface Props {
+  kinds: Kind[];
+  runs: RunFilter;
+  count: number;
+  onDone?: (revision: Schemas["RevisionOut"]) => void;
+}
+
+export function ReviseButtons({ kinds, ...props }: Props) {
+  const [open, setOpen] = useState<Kind>();
+  return (
+    <>
+      {kinds.map((kind) => (
+        <Button key={kind} variant="default" disabled={!props.count} onClick={() => setOpen(kind)}>
+          {VERBS[kind]}
+        </Button>
+      ))}
+      {open && <ReviseDialog kind={open} {...props} onClose={() => setOpen(undefined)} />}
+    </>
+  );
+}
+
+function ReviseDialog({
+  kind,
+  runs,
+  count,
+  onDone,
+  onClose,
+}: Omit<Props, "kinds"> & { kind: Kind; onClose: () => void }) {
+  const [reason, setReason] = useState("");
+  const [tags, setTags] = useState<TypedTags>({});
+  const revise = useMutation({
+    mutationFn: () =>
+      unwrap(
+        api.POST("/api/v1/revisions", {
+          body: { kind, runs, reason, tags: kind === "retag" ? changedTags(tags) : null },
+        }),
+      ),
+    onSuccess: onDone,
+  });
+  return (
+    <ConfirmDialog
+      title={`${VERBS[kind]} ${plural(count, "run")}?`}
+      action={VERBS[kind]}
+      destructive={kind === "invalidate"}
+      mutation={revise}
+      onClose={onClose}
+    >
+      <Text>{EFFECTS[kind]} This can be undone.</Text>
+      {kind === "retag" && <RetagFields value={tags} onChange={setTags} />}
+      <Textarea
+        label="Reason"
+        required={kind === "invalidate"}
+        data-autofocus
+        value={reason}
+        onChange={(event) => setReason(event.currentTarget.value)}
+      />
+    </ConfirmDialog>
+  );
+}
+
+export function RetagFields(props: { value: TypedTags; onChange: (value: TypedTags) => void }) {
+  return (
+    <>
+      <TagFields names={RUN_TAGS} placeholder={() => "unchanged"} {...props} />
+      <Text c="dimmed" size="xs">
+        Write “unknown” to clear a tag.
+      </Text>
+    </>
+  );
+}

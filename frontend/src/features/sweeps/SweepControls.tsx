@@ -1,0 +1,107 @@
+import { Button, Text, TextInput } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { useState } from "react";
+import { api, type Schemas, unwrap } from "../../api/client";
+import { plural } from "../../lib/format";
+import { ConfirmDialog } from "../../ui/ConfirmDialog";
+import { Notice } from "../../ui/Notice";
+import { Failure } from "../../ui/states";
+import { describeDrive, StartDialog } from "./dialogs";
+import { isActive, type Sweep, type SweepSpec, useNewSweep } from "./sweeps";
+
+type Dialog = "priority" | "cancel" | "retry" | "again";
+
+export function SweepControls({ sweep }: { sweep: Sweep }) {
+  const [dialog, setDialog] = useState<Dialog>();
+  const [priority, setPriority] = useState(String(sweep.priority));
+  const params = { path: { sweep_id: sweep.id } };
+  const change = (body: Schemas["SweepChange"]) =>
+    unwrap(api.PATCH("/api/v1/sweeps/{sweep_id}", { params, body }));
+  const pause = useMutation({ mutationFn: (paused: boolean) => change({ paused }) });
+  const prioritise = useMutation({ mutationFn: () => change({ priority: Number(priority) }) });
+  const cancel = useMutation({
+    mutationFn: () => unwrap(api.POST("/api/v1/sweeps/{sweep_id}/cancel", { params })),
+  });
+  const retry = useNewSweep(() => api.POST("/api/v1/sweeps/{sweep_id}/retry", { params }));
+
+  const close = () => setDialog(undefined);
+  const opener = (label: string, opens: Dialog) => (
+    <Button variant="default" onClick={() => setDialog(opens)}>
+      {label}
+    </Button>
+  );
+  const paused = sweep.state === "paused";
+  const failed = sweep.progress.failed ?? 0;
+  return (
+    <>
+      {isActive(sweep) && sweep.state !== "cancelled" ? (
+        <>
+          <Button
+            variant={paused ? "filled" : "default"}
+            loading={pause.isPending}
+            onClick={() => pause.mutate(!paused)}
+          >
+            {paused ? "Resume" : "Pause"}
+          </Button>
+          {opener(`Priority ${sweep.priority}`, "priority")}
+          {opener("Cancel", "cancel")}
+        </>
+      ) : (
+        <>
+          {failed > 0 && opener("Retry the failed", "retry")}
+          {opener("Run again", "again")}
+        </>
+      )}
+      <Failure error={pause.error} />
+      {dialog === "priority" && (
+        <ConfirmDialog title="Change the priority" action="Save" mutation={prioritise} onClose={close}>
+          <TextInput
+            label="Priority"
+            description="From −100 to 100; higher goes first."
+            type="number"
+            min={-100}
+            max={100}
+            required
+            data-autofocus
+            value={priority}
+            onChange={(event) => setPriority(event.currentTarget.value)}
+          />
+        </ConfirmDialog>
+      )}
+      {dialog === "cancel" && (
+        <ConfirmDialog
+          title="Cancel this sweep?"
+          action="Cancel the sweep"
+          destructive
+          mutation={cancel}
+          onClose={close}
+        >
+          The running job stops and the queued ones are dropped. Finished runs are kept.
+        </ConfirmDialog>
+      )}
+      {dialog === "retry" && (
+        <ConfirmDialog
+          title={`Retry ${plural(failed, "failed job")}?`}
+          action="Retry"
+          mutation={retry}
+          onClose={close}
+        >
+          <Text>They run as a new sweep.</Text>
+          {sweep.plan.drives.map((drive) => (
+            <Notice key={drive.host} tone="bad">
+              They may overwrite {describeDrive(drive)} again.
+            </Notice>
+          ))}
+        </ConfirmDialog>
+      )}
+      {dialog === "again" && (
+        <StartDialog
+          title="Run this sweep again?"
+          spec={sweep.spec as SweepSpec}
+          plan={sweep.plan}
+          onClose={close}
+        />
+      )}
+    </>
+  );
+}

@@ -1,0 +1,78 @@
+import { Stack, Text } from "@mantine/core";
+import { Link } from "@tanstack/react-router";
+import { ReadyView } from "../../charts/ReadyView";
+import { formatTime } from "../../lib/format";
+import { useNumericPathId } from "../../lib/urlState";
+import { ButtonLink } from "../../ui/ButtonLink";
+import { CodeBlock } from "../../ui/CodeBlock";
+import { Disclosure } from "../../ui/Disclosure";
+import { Notice } from "../../ui/Notice";
+import { Page, Panel } from "../../ui/Page";
+import { Loaded } from "../../ui/states";
+import { type Host, useHosts } from "../hosts/hosts";
+import { useCanOperate } from "../session/session";
+import { Jobs } from "./Jobs";
+import { RunningNow, StateTag, SweepProgress } from "./progress";
+import { SweepControls } from "./SweepControls";
+import { finishedJobs, isActive, type Sweep, useSweep } from "./sweeps";
+
+export default function SweepPage() {
+  const query = useSweep(useNumericPathId());
+  const canOperate = useCanOperate();
+  return (
+    <Loaded query={query} height={400}>
+      {(sweep) => (
+        <Page
+          key={sweep.id}
+          title={sweep.title}
+          tags={<StateTag state={sweep.state} />}
+          description={`Sweep ${sweep.id} on ${sweep.hosts.join(", ")}, submitted by ${sweep.author} on ${formatTime(sweep.created_at)}`}
+          actions={
+            <>
+              <ButtonLink to="/runs" search={{ sweep: sweep.id }} variant="default">
+                Its runs
+              </ButtonLink>
+              {canOperate && <SweepControls sweep={sweep} />}
+            </>
+          }
+        >
+          {isActive(sweep) && <Holdups sweep={sweep} />}
+          <Panel>
+            <Stack gap={4}>
+              <SweepProgress sweep={sweep} />
+              {sweep.state === "running" && <RunningNow sweep={sweep} />}
+              {sweep.plan.notes.map((note) => (
+                <Text key={note} size="xs">
+                  {note}
+                </Text>
+              ))}
+              <Disclosure summary="As submitted">
+                <CodeBlock label="sweep">{JSON.stringify(sweep.spec, null, 2)}</CodeBlock>
+              </Disclosure>
+            </Stack>
+          </Panel>
+          {finishedJobs(sweep) > 0 && <ReadyView filters={{ sweep: [sweep.id] }} live={isActive(sweep)} />}
+          <Jobs sweep={sweep} />
+        </Page>
+      )}
+    </Loaded>
+  );
+}
+
+function holdup(host: Host, sweep: Sweep): string | undefined {
+  if (host.reserved_by && host.reserved_by !== sweep.author) return `reserved by ${host.reserved_by}`;
+  return ["offline", "rebooting", "drained", "quarantined"].find((state) => state === host.state);
+}
+
+function Holdups({ sweep }: { sweep: Sweep }) {
+  const hosts = useHosts().data?.filter((host) => sweep.hosts.includes(host.name) && holdup(host, sweep));
+  return hosts?.map((host) => (
+    <Notice key={host.name} tone={host.state === "rebooting" ? "info" : "warn"}>
+      Host{" "}
+      <Link to="/hosts/$id" params={{ id: host.name }}>
+        {host.name}
+      </Link>{" "}
+      is {holdup(host, sweep)}, so its jobs wait.
+    </Notice>
+  ));
+}

@@ -1,0 +1,109 @@
+import { SegmentedControl, Text, TextInput } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { useNavigate } from "@tanstack/react-router";
+import { useState } from "react";
+import { api, type Schemas, unwrap } from "../../api/client";
+import { formatDuration, plural } from "../../lib/format";
+import { ConfirmDialog } from "../../ui/ConfirmDialog";
+import { Notice } from "../../ui/Notice";
+import { type SweepSpec, useNewSweep } from "./sweeps";
+
+type Drive = Schemas["DriveAtRisk"];
+
+interface Props {
+  spec: SweepSpec;
+  plan: Schemas["PlanOut"];
+  onClose: () => void;
+}
+
+export const describeDrive = ({ model, name, target, host }: Drive) =>
+  `${model ?? "the drive"} ${name} (target ${target} of host ${host})`;
+
+/** A field for each drive that would be overwritten. Only what was typed is sent as confirmation. */
+function useDriveConfirmation(drives: Drive[]) {
+  const [typed, setTyped] = useState<Record<string, string>>({});
+  const confirm = drives.map(({ host }) => typed[host]?.trim() ?? "");
+  const fields = drives.map((drive) => (
+    <Notice key={drive.host} tone="bad" title={`This destroys all data on ${describeDrive(drive)}`}>
+      <TextInput
+        label={`Type ${drive.name} to agree`}
+        autoComplete="off"
+        value={typed[drive.host] ?? ""}
+        onChange={(event) => setTyped({ ...typed, [drive.host]: event.currentTarget.value })}
+      />
+    </Notice>
+  ));
+  const dialog = {
+    destructive: drives.length > 0,
+    disabled: drives.some(({ name }, index) => confirm[index] !== name),
+  };
+  return { confirm, fields, dialog };
+}
+
+export function StartDialog({ title, spec, plan, onClose }: Props & { title: string }) {
+  const { confirm, fields, dialog } = useDriveConfirmation(plan.drives);
+  const start = useNewSweep(() => api.POST("/api/v1/sweeps", { body: { ...spec, confirm } }));
+  return (
+    <ConfirmDialog title={title} action="Start the sweep" mutation={start} onClose={onClose} {...dialog}>
+      <Text>
+        {plural(plan.jobs, "job")}
+        {plan.reboots > 0 && ` and ${plural(plan.reboots, "reboot")}`}, in about{" "}
+        {formatDuration(plan.seconds)}.
+      </Text>
+      {fields}
+    </ConfirmDialog>
+  );
+}
+
+export function ScheduleDialog({ spec, plan, onClose }: Props) {
+  const { confirm, fields, dialog } = useDriveConfirmation(plan.drives);
+  const [trigger, setTrigger] = useState("time");
+  const [cron, setCron] = useState("0 22 * * FRI");
+  const [timeZone, setTimeZone] = useState(Intl.DateTimeFormat().resolvedOptions().timeZone);
+  const navigate = useNavigate();
+  const when = trigger === "time" ? { cron, time_zone: timeZone } : { on_new_kernel: true };
+  const schedule = useMutation({
+    mutationFn: () =>
+      unwrap(api.POST("/api/v1/schedules", { body: { sweep: { ...spec, confirm }, ...when } })),
+    onSuccess: () => navigate({ to: "/sweeps" }),
+  });
+  return (
+    <ConfirmDialog
+      title="Run this sweep on a schedule"
+      action="Save the schedule"
+      mutation={schedule}
+      onClose={onClose}
+      {...dialog}
+    >
+      <SegmentedControl
+        aria-label="When"
+        data={[
+          { value: "time", label: "At set times" },
+          { value: "kernel", label: "On a new kernel" },
+        ]}
+        value={trigger}
+        onChange={setTrigger}
+      />
+      {trigger === "time" ? (
+        <>
+          <TextInput
+            label="Cron expression"
+            description="Minute, hour, day, month and weekday."
+            required
+            value={cron}
+            onChange={(event) => setCron(event.currentTarget.value)}
+          />
+          <TextInput
+            label="Time zone"
+            required
+            value={timeZone}
+            onChange={(event) => setTimeZone(event.currentTarget.value)}
+          />
+        </>
+      ) : (
+        <Text>It runs whenever a new kernel is installed on one of its hosts.</Text>
+      )}
+      {fields}
+    </ConfirmDialog>
+  );
+}

@@ -1,0 +1,42 @@
+import { expect, test } from "vitest";
+import { stringifySearch } from "../../lib/url";
+import { readSearch } from "../../lib/urlState";
+import { draftSchema, edits, toSpec } from "./draft";
+
+const sent = (link: string) => JSON.parse(JSON.stringify(toSpec(readSearch(draftSchema, link))));
+
+test("a preset is sent without the fields that would override it", () => {
+  expect(sent("?host=a&preset=iommu&scale=0.01&repeats=7")).toEqual({
+    hosts: ["a"],
+    preset: "iommu",
+    scale: "0.01",
+  });
+});
+
+test("a preset's reboots can be turned off", () => {
+  expect(sent("?host=a&preset=iommu&reboots=off").boots).toEqual([]);
+});
+
+test("options are sent as numbers and booleans, and only those of the workload", () => {
+  const [matrix] = sent("?option=buffered=false,true&option=submit_batch=1, 8&option=transport=pipe").cases;
+  expect(matrix.options).toEqual({ buffered: [false, true], submit_batch: [1, 8] });
+});
+
+test("other workloads carry no block fields", () => {
+  expect(sent("?workload=ipc&engine=epoll&iodepth=8").cases).toEqual([
+    { workload: "ipc", engine: ["epoll"], options: {} },
+  ]);
+});
+
+test("boot parameters keep their commas, and a bare word has an empty value", () => {
+  expect(sent("?kernel=6.10&parameters=mitigations=off|auto,nosmt nohz").boots).toEqual([
+    { kernel: ["6.10"], parameters: { mitigations: ["off", "auto,nosmt"], nohz: [""] } },
+  ]);
+});
+
+test("the form's link holds only the edits, and restores the form", () => {
+  const draft = { ...draftSchema.parse({}), iodepth: "1, 32", engine: ["psync"], runtime: "" };
+  const link = stringifySearch(edits(draft));
+  expect(link).toBe("?engine=psync&iodepth=1%2C+32&runtime=");
+  expect(readSearch(draftSchema, link)).toEqual(draft);
+});

@@ -1,0 +1,166 @@
+import * as z from "zod";
+import { list } from "../../lib/urlState";
+import type { SweepSpec } from "./sweeps";
+import { WORKLOADS, type WorkloadName } from "./workloads";
+
+const text = (initial = "") => z.string().default(initial);
+
+/** The form as it is typed, which is also its URL. */
+export const draftSchema = z.object({
+  host: list(z.string()),
+  target: text(),
+  preset: text(),
+  scale: text("1"),
+  workload: z.enum(Object.keys(WORKLOADS) as WorkloadName[]).default("block"),
+  engine: list(z.string()).default(WORKLOADS.block.usual),
+  other_engines: text(),
+  rw: list(z.string()).default(["randread"]),
+  block_size: text("4k"),
+  iodepth: text("1, 4, 16, 64"),
+  numjobs: text("1"),
+  /** Each is `name=values`. */
+  option: list(z.string()),
+  runtime: text("2s"),
+  ramp: text(),
+  repeats: text("3"),
+  size: text(),
+  tool: z.enum(["iolab", "fio"]).default("iolab"),
+  precision: text(),
+  kernel: list(z.string()),
+  iommu: list(z.string()),
+  poll_queues: text(),
+  parameters: text(),
+  boots_per_profile: text(),
+  reboots: z.enum(["", "off"]).default(""),
+  drive: text(),
+  pin: text(),
+  cool_down: text(),
+  hourly_rest: text(),
+  governor: text(),
+  scheduler: text(),
+  nr_requests: text(),
+  rq_affinity: text(),
+  irq_affinity: list(z.string()),
+  priority: text(),
+  title: text(),
+});
+
+export type Draft = z.output<typeof draftSchema>;
+
+const INITIAL = draftSchema.parse({});
+
+/** What differs from a new form; the rest is undefined, which keeps it out of the URL. */
+export function edits(draft: Draft): Partial<Draft> {
+  const edited = (name: string, value: unknown) => String(value) !== String(INITIAL[name as keyof Draft]);
+  return Object.fromEntries(
+    Object.entries(draft).map(([name, value]) => [name, edited(name, value) ? value : undefined]),
+  );
+}
+
+export const splitList = (typed: string) => typed.split(/[,\s]+/).filter(Boolean);
+
+export function optionText(draft: Draft, name: string): string {
+  return draft.option.find((option) => option.startsWith(`${name}=`))?.slice(name.length + 1) ?? "";
+}
+
+export function withOption(draft: Draft, name: string, typed: string): string[] {
+  const others = draft.option.filter((option) => !option.startsWith(`${name}=`));
+  return typed ? [...others, `${name}=${typed}`] : others;
+}
+
+function optionValue(word: string) {
+  if (word === "true" || word === "false") return word === "true";
+  return /^\d+$/.test(word) ? Number(word) : word;
+}
+
+const engines = (draft: Draft) => [...draft.engine, ...splitList(draft.other_engines)];
+
+/** What the form still lacks, in a sentence. All else is the server's to check. */
+export function whatIsMissing(draft: Draft): string | undefined {
+  if (!draft.host.length) return "Choose at least one host.";
+  if (draft.preset) return undefined;
+  if (!engines(draft).length) return "Choose at least one engine.";
+  if (draft.workload === "block" && !draft.rw.length) return "Choose at least one pattern.";
+  return undefined;
+}
+
+const given = (typed: string) => typed.trim() || undefined;
+const some = (values: string[]) => (values.length ? values : undefined);
+const axis = (typed: string) => some(splitList(typed));
+const ifAnyIsSet = <Fields extends object>(fields: Fields) =>
+  Object.values(fields).some(Boolean) ? fields : undefined;
+
+/** `mitigations=off|auto nosmt`. A value may hold commas and equals signs, as on a kernel's command line. */
+function bootParameters(typed: string) {
+  const parameters = (given(typed)?.split(/\s+/) ?? []).map((word) => {
+    const [name, ...value] = word.split("=");
+    return [name, value.join("=").split("|")];
+  });
+  return ifAnyIsSet(Object.fromEntries(parameters));
+}
+
+function boots(draft: Draft) {
+  const matrix = ifAnyIsSet({
+    kernel: some(draft.kernel),
+    iommu: some(draft.iommu),
+    poll_queues: axis(draft.poll_queues),
+    parameters: bootParameters(draft.parameters),
+  });
+  if (matrix) return [matrix];
+  return draft.reboots === "off" ? [] : undefined;
+}
+
+function preparation(draft: Draft) {
+  return ifAnyIsSet({
+    drive: given(draft.drive),
+    pin: given(draft.pin),
+    cool_down_s: given(draft.cool_down),
+    hourly_rest_s: given(draft.hourly_rest),
+    governor: axis(draft.governor),
+    scheduler: axis(draft.scheduler),
+    nr_requests: axis(draft.nr_requests),
+    rq_affinity: axis(draft.rq_affinity),
+    irq_affinity: some(draft.irq_affinity),
+  });
+}
+
+/** Empty fields are left out, since any field that is sent overrides the preset's. */
+export function toSpec(draft: Draft): SweepSpec {
+  const common = {
+    hosts: draft.host,
+    target: given(draft.target),
+    title: given(draft.title),
+    priority: given(draft.priority),
+    precision: given(draft.precision),
+    boots: boots(draft),
+    boots_per_profile: given(draft.boots_per_profile),
+    preparation: preparation(draft),
+  };
+  const matrix = {
+    workload: draft.workload,
+    engine: engines(draft),
+    ...(draft.workload === "block" && {
+      rw: draft.rw,
+      block_size: axis(draft.block_size),
+      iodepth: axis(draft.iodepth),
+      numjobs: axis(draft.numjobs),
+    }),
+    options: Object.fromEntries(
+      WORKLOADS[draft.workload].options
+        .map(({ name }) => [name, axis(optionText(draft, name))?.map(optionValue)])
+        .filter(([, values]) => values),
+    ),
+  };
+  const experiment = draft.preset
+    ? { preset: draft.preset, scale: given(draft.scale) }
+    : {
+        cases: [matrix],
+        tool: draft.tool,
+        runtime_s: given(draft.runtime),
+        ramp_s: given(draft.ramp),
+        repeats: given(draft.repeats),
+        size: given(draft.size),
+      };
+  // Numbers go as typed: the server reads "4k" and "2s", and words the refusal of anything else.
+  return { ...common, ...experiment } as unknown as SweepSpec;
+}

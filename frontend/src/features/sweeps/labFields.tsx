@@ -1,0 +1,132 @@
+import { Checkbox, NativeSelect, SimpleGrid, Stack, Text, TextInput } from "@mantine/core";
+import { Disclosure } from "../../ui/Disclosure";
+import { Toggles } from "../../ui/Toggles";
+import { describeGrants, type Host } from "../hosts/hosts";
+import { bind, type FormProps } from "./fields";
+
+export function WhereFields({ hosts, ...form }: FormProps & { hosts: Host[] }) {
+  const { draft, edit } = form;
+  const chosen = hosts.filter((host) => draft.host.includes(host.name));
+  const targets = new Map([
+    ["", "Each host’s scratch directory"],
+    ...(draft.target ? [[draft.target, draft.target] as const] : []),
+    ...chosen.flatMap((host) =>
+      host.targets.map((target) => [target.name, `${target.name} (${describeGrants(target)})`] as const),
+    ),
+  ]);
+  const describe = (name: string) => {
+    const state = hosts.find((host) => host.name === name)?.state ?? "unknown";
+    return state === "online" ? name : `${name} (${state})`;
+  };
+  return (
+    <>
+      <SimpleGrid cols={{ base: 1, xs: 2 }} spacing="sm">
+        <Toggles
+          label="Hosts"
+          choices={hosts.map((host) => host.name)}
+          describe={describe}
+          value={draft.host}
+          onChange={(host) => edit({ host })}
+        />
+        <NativeSelect
+          label="Target"
+          data={[...targets].map(([value, label]) => ({ value, label }))}
+          {...bind(form, "target")}
+        />
+      </SimpleGrid>
+      <BootFields hosts={chosen} {...form} />
+      <PreparationFields {...form} />
+    </>
+  );
+}
+
+function BootFields({ hosts, ...form }: FormProps & { hosts: Host[] }) {
+  const { draft, edit } = form;
+  const abilities = hosts.flatMap((host) => host.boots ?? []);
+  const asked = draft.kernel.length || draft.iommu.length || draft.poll_queues || draft.parameters;
+  return (
+    <Disclosure summary="Reboot across kernels and settings" open={abilities.length > 0 || undefined}>
+      {abilities.length || asked ? (
+        <Stack gap="sm">
+          <Text c="dimmed" size="xs">
+            Every combination is booted once for each pass, and the host returns to its default at the end.
+            What is left empty stays as {draft.preset ? "the preset has it" : "on the default boot"}.
+          </Text>
+          <Toggles
+            label="Kernels"
+            choices={abilities.flatMap(({ kernels }) => kernels)}
+            value={draft.kernel}
+            onChange={(kernel) => edit({ kernel })}
+          />
+          <Toggles
+            label="IOMMU"
+            choices={abilities.flatMap(({ iommu_modes }) => iommu_modes ?? [])}
+            value={draft.iommu}
+            onChange={(iommu) => edit({ iommu })}
+          />
+          <SimpleGrid cols={{ base: 1, xs: 3 }} spacing="sm">
+            <TextInput label="Poll queues" placeholder="such as 0, 4" {...bind(form, "poll_queues")} />
+            <TextInput
+              label="Boot parameters"
+              placeholder="such as mitigations=off|auto nosmt"
+              {...bind(form, "parameters")}
+            />
+            <TextInput
+              label="Boots for each profile"
+              placeholder={draft.preset ? "the preset’s" : "1"}
+              {...bind(form, "boots_per_profile")}
+            />
+          </SimpleGrid>
+          {draft.preset && !asked && (
+            <Checkbox
+              label="Do not reboot, even if the preset would"
+              checked={draft.reboots === "off"}
+              onChange={(event) => edit({ reboots: event.currentTarget.checked ? "off" : "" })}
+            />
+          )}
+        </Stack>
+      ) : (
+        <Text c="dimmed" size="xs">
+          No chosen host has granted reboots. A host’s owner does so under <code>[boots]</code> in its agent’s
+          configuration.
+        </Text>
+      )}
+    </Disclosure>
+  );
+}
+
+function PreparationFields(form: FormProps) {
+  const unset = form.draft.preset ? "the preset’s" : "unchanged";
+  const choices = (labels: Record<string, string>) =>
+    Object.entries({ "": unset, ...labels }).map(([value, label]) => ({ value, label }));
+  return (
+    <Disclosure summary="Prepare the drive and the host">
+      <Stack gap="sm">
+        <SimpleGrid cols={{ base: 2, sm: 4 }} spacing="sm">
+          <NativeSelect
+            label="Drive"
+            data={choices({ discard: "discard", fill: "fill", precondition: "precondition" })}
+            {...bind(form, "drive")}
+          />
+          <NativeSelect
+            label="Pin next to the drive"
+            data={choices({ true: "yes", false: "no" })}
+            {...bind(form, "pin")}
+          />
+          <TextInput label="Cool-down before a job" placeholder={unset} {...bind(form, "cool_down")} />
+          <TextInput label="Rest every hour" placeholder={unset} {...bind(form, "hourly_rest")} />
+          <TextInput label="Governors" placeholder={unset} {...bind(form, "governor")} />
+          <TextInput label="Schedulers" placeholder={unset} {...bind(form, "scheduler")} />
+          <TextInput label="nr_requests" placeholder={unset} {...bind(form, "nr_requests")} />
+          <TextInput label="rq_affinity" placeholder={unset} {...bind(form, "rq_affinity")} />
+        </SimpleGrid>
+        <Toggles
+          label="IRQ affinity"
+          choices={["all", "local", "spread"]}
+          value={form.draft.irq_affinity}
+          onChange={(irq_affinity) => form.edit({ irq_affinity })}
+        />
+      </Stack>
+    </Disclosure>
+  );
+}
