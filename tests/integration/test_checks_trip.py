@@ -203,7 +203,8 @@ def test_a_kernel_error_during_the_run_is_quoted(device, tmp_path, once_measurin
 
 
 def test_a_cpu_quota_that_runs_out_is_seen(tmp_path):
-    with own_cgroup("cpu", {"cpu.cfs_quota_us": "20000"}):
+    # Shorter than a time slice, so that it runs out even where the engine seldom gets a CPU.
+    with own_cgroup("cpu", {"cpu.cfs_period_us": "5000", "cpu.cfs_quota_us": "1000"}):
         run = measure(tmp_path, 1, options={"buffered": True, "cache": "hot"})
     assert "CPU quota ran out" in said(run, "cgroup_limits")
 
