@@ -116,6 +116,13 @@ def test_every_preset_plans_on_a_bare_host_and_in_a_full_lab(db, anonymous, api,
     assert not any("Left out" in note for note in full["notes"])
 
 
+def test_a_preset_makes_do_with_fewer_cpus_and_says_so(api, agent):
+    sweep = submit(api, preset="interfaces", scale=0.01)
+    assert any("to the 4 that it has" in note for note in sweep["plan"]["notes"])
+    labels = [job["label"] for job in api.get(f"/sweeps/{sweep['id']}/jobs").json()]
+    assert Counter(label.partition("cpus=")[2][0] for label in labels) == {"4": 10, "1": 3}
+
+
 def test_the_kernel_history_preset_takes_as_long_as_its_study(db, anonymous, api):
     boots = BOOTS | {"kernels": ["6.1.0"]}
     PlayedAgent(db, anonymous, targets=[drive(grants=["write", "discard", "tune"])], boots=boots)

@@ -67,7 +67,7 @@ class PlayedAgent:
         targets = [target | {"environment": target.get("environment", {}) | seen} for target in self.targets]
         inspection = self.environment | {"boot_id": self.boot_id}
         body = {"agent_version": "0", "inspection": inspection, "targets": targets, "tools": ["iolab"]}
-        self.post("/report", body | {"boots": self.boots}).raise_for_status()
+        self.post("/report", body | {"boots": self.boots, "cpus": 4}).raise_for_status()
 
     def heartbeat(self, lease=None):
         return self.post("/heartbeat", {"boot_id": self.boot_id, "held": lease}).raise_for_status().json()

@@ -1,5 +1,6 @@
 """What the agent tells the server about its host."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -48,6 +49,7 @@ def build_report(config: AgentConfig) -> HostReport:
         agent_version=__version__,
         inspection=inspect(),
         targets=[_report_target(name, target) for name, target in config.targets.items()],
+        cpus=len(os.sched_getaffinity(0)),
         tools=["iolab", "fio"] if shutil.which("fio") else ["iolab"],
         boots=Booter(config.boots, config.state_dir).abilities() if config.boots else None,
     )

@@ -38,6 +38,7 @@ class HostReport(WireModel):
     agent_version: Name
     inspection: Inspection
     targets: list[TargetReport] = Field(max_length=200)
+    cpus: Count | None = Field(default=None, description="How many CPUs the agent may use.")
     tools: list[Tool] = Field(default_factory=list, max_length=10)
     boots: BootAbilities | None = Field(default=None, description="Null unless reboots are granted.")
 

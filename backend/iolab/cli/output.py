@@ -29,7 +29,10 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
         )
     for row in rows:
         table.add_row(*map(_printable, row))
-    console().print(table)
+    terminal = console()
+    with terminal.capture() as drawn:
+        terminal.print(table)
+    print("\n".join(line.rstrip() for line in drawn.get().splitlines()))
 
 
 def in_words(seconds: float) -> str:

@@ -47,16 +47,17 @@ class PlannedJob(BaseModel):
 
 def estimate(db: Session, jobs: Sequence[PlannedJob]) -> PlanOut:
     @cache
-    def write_speeds(host_id: int, target: str) -> dict[str, float]:
+    def write_speeds(host_id: int, target: str) -> dict[int | None, float]:
+        """The best so far, for each block size."""
         query = (
-            sa.select(CaseRow.key, sa.func.max(Summary.median))
+            sa.select(CaseRow.block_size, sa.func.max(Summary.median))
             .join_from(Cell, CaseRow)
             .join(Summary)
             .join(Target)
             .where(Target.host_id == host_id, Target.name == target, Cell.direction == "write")
             .where(Summary.metric == "bandwidth_bytes_per_s", Summary.median > 0)
         )
-        return {case: speed or 0 for case, speed in db.execute(query.group_by(CaseRow.key))}
+        return {size: speed or 0 for size, speed in db.execute(query.group_by(CaseRow.block_size))}
 
     seconds: dict[int, float] = dict.fromkeys((job.host_id for job in jobs), 0.0)
     bytes_written = 0.0
@@ -76,7 +77,7 @@ def estimate(db: Session, jobs: Sequence[PlannedJob]) -> PlanOut:
             bytes_written += fill_bytes
             seconds[job.host_id] += fill_bytes / fastest
         if writes(job.spec.case):
-            bytes_written += speeds.get(job.spec.case.identity(), fastest) * (
+            bytes_written += speeds.get(job.spec.case.block_size, fastest) * (
                 job.spec.runtime_s + job.spec.ramp_s
             )
 

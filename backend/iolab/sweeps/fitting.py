@@ -26,6 +26,7 @@ _TUNING = ("governor", "scheduler", "nr_requests", "rq_affinity", "irq_affinity"
 @dataclass
 class Fit:
     target: TargetReport
+    jobs: Sequence[JobSpec]
     profiles: list[BootProfile] = field(default_factory=list)
     preparations: list[Preparation] = field(default_factory=list)
     destructive: bool = False
@@ -39,13 +40,15 @@ def fit_to_host(host: Host, spec: SweepSpec, experiment: Experiment, jobs: Seque
     if report is None:
         raise InputError(f"The agent of host {host.name} has not reported yet: start it there.")
     try:
-        fit = Fit(_choose_target(report, spec.target))
+        fit = Fit(_choose_target(report, spec.target), jobs)
+        if spec.preset and report.cpus:
+            _fit_cpus(fit, report.cpus)
         _fit_boots(fit, report, experiment, from_preset="boots" not in spec.model_fields_set)
         _fit_preparations(fit, experiment, spec.preparation.model_fields_set)
-        _check_target(fit, jobs)
+        _check_target(fit)
     except InputError as refusal:
         raise InputError(f"Host {host.name}: {refusal}") from None
-    fit.notes += _cases_it_cannot_run(fit, report, jobs)
+    fit.notes += _cases_it_cannot_run(fit, report)
     if host.agent.mode != "active":
         fit.notes.append(f"It is {host.agent.mode}, so its jobs wait until it is resumed.")
     if host.agent.reserved_by:
@@ -65,6 +68,19 @@ def _choose_target(report: HostReport, wanted: str | None) -> TargetReport:
         f"{', '.join(target.name for target in report.targets)}, or grant a drive in the agent's "
         'configuration with [targets.NAME], serial = "..." and write = true.'
     )
+
+
+def _fit_cpus(fit: Fit, cpus: int) -> None:
+    def lowered(job: JobSpec) -> JobSpec:
+        wanted = job.case.options.get("cpus")
+        if not isinstance(wanted, int) or wanted <= cpus:
+            return job
+        case = job.case.model_copy(update={"options": job.case.options | {"cpus": cpus}})
+        return job.model_copy(update={"case": case})
+
+    if (jobs := [lowered(job) for job in fit.jobs]) != list(fit.jobs):
+        fit.jobs = jobs
+        fit.notes.append(f"Lowered the CPUs that cases are confined to, to the {cpus} that it has.")
 
 
 def _fit_boots(fit: Fit, report: HostReport, experiment: Experiment, from_preset: bool) -> None:
@@ -123,8 +139,8 @@ def _fit_preparations(fit: Fit, experiment: Experiment, asked: set[str]) -> None
     fit.preparations = matrix.model_copy(update=left_out).preparations()
 
 
-def _check_target(fit: Fit, jobs: Sequence[JobSpec]) -> None:
-    target = fit.target
+def _check_target(fit: Fit) -> None:
+    target, jobs = fit.target, fit.jobs
     writing = any(writes(job.case) for job in jobs)
     kind = DriveGrant if target.kind == "device" else Grant
     grant = kind.model_construct(None, **dict.fromkeys(target.grants, True))
@@ -145,8 +161,9 @@ def _check_target(fit: Fit, jobs: Sequence[JobSpec]) -> None:
         )
 
 
-def _cases_it_cannot_run(fit: Fit, report: HostReport, jobs: Sequence[JobSpec]) -> list[str]:
+def _cases_it_cannot_run(fit: Fit, report: HostReport) -> list[str]:
     """Their jobs still run, so that each is stored as unsupported with the reason seen then."""
+    jobs = fit.jobs
     engines = [split_engine(job.case.engine or "") for job in jobs]
     no_ring = next(
         (c.message for c in fit.target.checks if (c.name, c.status) == ("io_uring", "failed")), None

@@ -1,9 +1,10 @@
 """Works a sweep out into jobs, in the order in which they should run."""
 
 import random
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import chain, product
 
 from sqlalchemy.orm import Session
 
@@ -17,7 +18,8 @@ from iolab.sweeps.spec import MAX_JOBS, Experiment, SweepSpec
 from iolab_agent.errors import InputError
 from iolab_agent.wire.boot import BootProfile
 from iolab_agent.wire.job import JobSpec
-from iolab_agent.wire.runnable import check_runnable
+from iolab_agent.wire.preparation import Preparation
+from iolab_agent.wire.runnable import check_runnable, file_count
 
 _SEEDS = 2**31
 _HOUR = 3600
@@ -52,9 +54,7 @@ def plan_sweep(db: Session, spec: SweepSpec) -> Plan:
         fit = fit_to_host(host, spec, experiment, job_specs)
         a_repeat = len(job_specs) * len(fit.preparations) * max(1, len(fit.profiles))
         _check_size(len(plan.jobs) + a_repeat * experiment.repeats)
-        plan.jobs += _with_hourly_rests(
-            list(_host_jobs(host.id, fit, experiment, job_specs, order)), experiment
-        )
+        plan.jobs += _with_hourly_rests(list(_host_jobs(host.id, fit, experiment, order)), experiment)
         plan.notes += [f"Host {host.name}: {note}" for note in fit.notes]
         if fit.destructive:
             model = fit.target.environment.settings.get("model")
@@ -80,15 +80,21 @@ def boot_order(profiles: Sequence[BootProfile], experiment: Experiment) -> list[
     ]
 
 
-def _host_jobs(
-    host_id: int, fit: Fit, experiment: Experiment, job_specs: Sequence[JobSpec], order: random.Random
-) -> Iterator[PlannedJob]:
-    measurements = list(enumerate(product(job_specs, fit.preparations)))
+def _host_jobs(host_id: int, fit: Fit, experiment: Experiment, order: random.Random) -> Iterator[PlannedJob]:
+    measurements = list(enumerate(product(fit.jobs, fit.preparations)))
+    # Cases that use the same scratch data stay together, since making it anew can take minutes.
+    by_data: dict[object, list[tuple[int, tuple[JobSpec, Preparation]]]] = defaultdict(list)
+    for index, (job_spec, preparation) in measurements:
+        layout = _scratch_layout(job_spec) if fit.target.kind == "scratch" else None
+        by_data[layout].append((index, (job_spec, preparation)))
     boots: Sequence[tuple[BootProfile | None, int]] = boot_order(fit.profiles, experiment)
     for boot_number, (profile, repeats) in enumerate(boots or [(None, experiment.repeats)]):
         # Round by round, so that a sweep cut short has covered every case.
         for _ in range(repeats):
-            for index, (job_spec, preparation) in order.sample(measurements, len(measurements)):
+            groups = (
+                order.sample(group, len(group)) for group in order.sample([*by_data.values()], len(by_data))
+            )
+            for index, (job_spec, preparation) in chain.from_iterable(groups):
                 yield PlannedJob(
                     host_id=host_id,
                     target=fit.target.name,
@@ -99,6 +105,15 @@ def _host_jobs(
                     boot_profile=profile,
                     repeat_group=boot_number * len(measurements) + index,
                 )
+
+
+def _scratch_layout(job: JobSpec) -> object:
+    case = job.case
+    return (
+        case.workload,
+        job.size,
+        file_count(case) if case.workload == "block" else case.options.get("file_size"),
+    )
 
 
 def _with_hourly_rests(jobs: list[PlannedJob], experiment: Experiment) -> list[PlannedJob]:
