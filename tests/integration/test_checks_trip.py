@@ -202,9 +202,10 @@ def test_a_kernel_error_during_the_run_is_quoted(device, tmp_path, once_measurin
     assert check.startswith("warned: The kernel logged")
 
 
-def test_a_cpu_quota_that_runs_out_is_seen(tmp_path):
+def test_a_cpu_quota_that_runs_out_is_seen(tmp_path, once_measuring):
     # Shorter than a time slice, so that it runs out even where the engine seldom gets a CPU.
-    with own_cgroup("cpu", {"cpu.cfs_period_us": "5000", "cpu.cfs_quota_us": "1000"}):
+    with own_cgroup("cpu", {"cpu.cfs_period_us": "5000"}) as set_limit:
+        once_measuring(lambda: set_limit("cpu.cfs_quota_us", "1000"))
         run = measure(tmp_path, 1, options={"buffered": True, "cache": "hot"})
     assert "CPU quota ran out" in said(run, "cgroup_limits")
 
