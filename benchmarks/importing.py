@@ -15,7 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice, product
 from pathlib import Path
 from typing import NamedTuple
@@ -86,23 +86,26 @@ def _is_ready(url: str) -> bool:
         return False
 
 
-def _family(pid: int) -> Iterator[int]:
-    yield pid
-    for listed in Path(f"/proc/{pid}/task").glob("*/children"):
-        for child in listed.read_text().split():
-            yield from _family(int(child))
+def _family(server: int) -> dict[int, tuple[str, float]]:
+    """The command line and CPU seconds of each process below `iolab up`."""
+    found: dict[int, tuple[str, float]] = {}
+    for pid in sorted(int(path.name) for path in Path("/proc").glob("[0-9]*")) * 2:  # Twice, as ids wrap.
+        with suppress(OSError):
+            fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+            if int(fields[1]) in (server, *found):
+                seconds = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+                found[pid] = Path(f"/proc/{pid}/cmdline").read_text(), seconds
+    return found
 
 
 def _api_process(server: int) -> int:
-    return next(pid for pid in _family(server) if "\0serve\0" in Path(f"/proc/{pid}/cmdline").read_text())
+    return next(pid for pid, (command, _) in _family(server).items() if "\0serve\0" in command)
 
 
 def _cpu_seconds(server: int) -> float:
-    """Of the API, PostgreSQL and the finished command: what a busy machine does not inflate."""
-    workers = (pid for pid in _family(server) if "\0worker" not in Path(f"/proc/{pid}/cmdline").read_text())
-    fields = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in workers)
-    ticks = sum(int(user) + int(system) for user, system in (field[11:13] for field in fields))
-    return ticks / os.sysconf("SC_CLK_TCK") + sum(os.times()[2:4])
+    """Of the API, PostgreSQL and the finished command: what a busy machine inflates least."""
+    running = sum(seconds for command, seconds in _family(server).values() if "\0worker" not in command)
+    return running + sum(os.times()[2:4])
 
 
 def _peak_mib(pid: int) -> float:

@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterable
 from iolab.importers.text import quoted
 from iolab_agent.errors import InputError
 
+LARGEST = 1e30
+
 _GROUPING = re.compile(r"(?<=\d)[ '\u2019\u00a0\u202f\u2009_](?=\d{3}(?!\d))")
-_NUMBER = re.compile(r"\+?(?P<digits>[0-9.,]{1,40})(?P<exponent>[eE][-+]?[0-9]{1,2})?")
+_NUMBER = re.compile(r"\+?(?P<digits>[0-9.,]{1,40})(?P<exponent>[eE][-+]?[0-9]{1,3})?")
 _EITHER = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _WITH_DECIMAL_MARK = {
     ".": re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3})(?:\.[0-9]*)?"),
@@ -46,7 +48,10 @@ class NumberReader:
             else:
                 mark = self._decimal_mark(digits, either[1])
         plain = digits.replace("," if mark == "." else ".", "").replace(",", ".")
-        return float(plain + (match["exponent"] or ""))
+        value = float(plain + (match["exponent"] or ""))
+        if value > LARGEST:
+            raise InputError(f"{quoted(text)} is too large to be a measurement.")
+        return value
 
     def _decimal_mark(self, digits: str, separator: str) -> str:
         if self._marks_shown is None:

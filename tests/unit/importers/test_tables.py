@@ -71,7 +71,7 @@ def test_another_way_of_saving_gives_the_same_runs_and_ids(form):
         ("engine,rw,iops\naio,1", "line 2: the row 'aio' has 2 cells"),
         ("Title\nengine,iops\n\naio,fast", "line 4, column iops: 'fast' is not a number"),
         ("engine,iops\naio,-1", "'-1' is negative"),
-        ("engine,iops\naio,1e999", "is not a number"),
+        ("engine,iops\naio,1e999", "is too large"),
         ("engine,iops\naio,", "line 2: the row has no result"),
         ("engine,iodepth,iops\naio,0,1", "column iodepth: 0 is too few"),
         ("engine,iommu,iops\naio,maybe,1", "'maybe' is not an IOMMU state"),

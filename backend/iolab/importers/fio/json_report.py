@@ -1,7 +1,6 @@
 """fio's JSON and json+ output, from 2.x on, local or client/server."""
 
 import json
-import math
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -11,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from iolab.importers.fio.options import DIRECTIONS, merge_options
 from iolab.importers.fio.report import Entry, Flow, Latency, Report, cut_off
+from iolab.importers.numbers import LARGEST
 from iolab.importers.text import line_at
 from iolab_agent.errors import InputError, explain
 
@@ -24,7 +24,7 @@ _NOT_A_NUMBER = re.compile(r'("\s?:\s?)-?(?:nan(?:\(ind\))?|inf|1\.#[A-Z]+0*)(?=
 
 
 def _measurement(value: float | None) -> float | None:
-    return value if value is not None and math.isfinite(value) else None
+    return value if value is not None and abs(value) < LARGEST else None
 
 
 Number = Annotated[float | None, AfterValidator(_measurement)]

@@ -211,7 +211,7 @@ def _mean_latency(flows: list[Flow]) -> float | None:
     if len(flows) == 1:
         return flows[0].latency.mean or None
     operations = sum(flow.operations for flow in flows)
-    if not operations or not all(flow.latency.mean for flow in flows):
+    if operations < 0.5 or not all(flow.latency.mean for flow in flows):
         return None
     return sum((flow.latency.mean or 0) * flow.operations for flow in flows) / operations
 
@@ -219,8 +219,8 @@ def _mean_latency(flows: list[Flow]) -> float | None:
 def _costs(team: list[Entry]) -> dict[str, float | None]:
     """fio counts these for a whole job, so every direction of it gets the same figures."""
     flows = [entry.flows[way] for entry in team for way in _directions(team) if way in entry.flows]
-    operations = sum(flow.operations for flow in flows)
-    if not operations:
+    operations, runtime_s = sum(flow.operations for flow in flows), max(flow.runtime_s for flow in flows)
+    if operations < 0.5 or runtime_s < 0.001:
         return {}
     switches = _total([entry.context_switches for entry in team])
     costs = {"context_switches_per_op": None if switches is None else switches / operations}
@@ -228,7 +228,7 @@ def _costs(team: list[Entry]) -> dict[str, float | None]:
     # fio leaves out the kernel's polling thread, which would flatter SQPOLL.
     if cpu_seconds and team[0].options.get("sqthread_poll", "0") == "0":
         costs["cpu_ns_per_op"] = cpu_seconds * 1e9 / operations
-        costs["cpu_percent"] = cpu_seconds * 100 / max(flow.runtime_s for flow in flows)
+        costs["cpu_percent"] = cpu_seconds * 100 / runtime_s
     return costs
 
 

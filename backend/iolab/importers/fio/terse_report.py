@@ -1,12 +1,12 @@
 """fio's terse output, versions 2 to 5: KiB/s and microseconds, and no job options."""
 
-import math
 import re
 from collections import Counter
 from dataclasses import dataclass, field
 
 from iolab.importers.fio.options import DIRECTIONS
 from iolab.importers.fio.report import UNNAMED_HOSTS, Entry, Flow, Latency, Report, cut_off
+from iolab.importers.numbers import LARGEST
 from iolab_agent.wire.run import Check
 
 SIGNATURE = re.compile(r"^(?:[345];fio-[^;\n]*|2);[^;\n]*;\d+;\d+;\d+;", re.MULTILINE)
@@ -86,7 +86,7 @@ def _final_totals(runs: list[_Run]) -> list[_Run]:
 
 def _number(text: str) -> float:
     value = float(text.removesuffix("%"))
-    return value if math.isfinite(value) else 0
+    return value if abs(value) < LARGEST else 0
 
 
 def _parse_line(fields: list[str], number: int) -> _Run:
