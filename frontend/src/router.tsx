@@ -20,7 +20,12 @@ function page<Parent extends typeof root | typeof signedIn, Path extends string>
 }
 
 const routeTree = root.addChildren([
+  page(root, "/r/$id", () => import("./features/result-sets/ResultSetPage")),
   signedIn.addChildren([
+    page(signedIn, "/history", () => import("./features/history/HistoryPage")),
+    page(signedIn, "/explore", () => import("./features/explore/ExplorePage")),
+    page(signedIn, "/engines", () => import("./features/engines/EnginesPage")),
+    page(signedIn, "/result-sets", () => import("./features/result-sets/ResultSetsPage")),
     page(signedIn, "/", () => import("./features/overview/OverviewPage")),
     page(signedIn, "/sweeps", () => import("./features/sweeps/SweepsPage")),
     page(signedIn, "/sweeps/new", () => import("./features/sweeps/NewSweepPage")),

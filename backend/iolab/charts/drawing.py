@@ -14,7 +14,7 @@ from iolab.charts.dimensions import (
     varying,
 )
 from iolab.charts.distribution import distribution_points
-from iolab.charts.layout import Key, Roles, group_by, labeller, sorted_groups
+from iolab.charts.layout import Looks, Roles, group_by, labeller, sorted_groups
 from iolab.charts.loading import load_selection
 from iolab.charts.marks import finding_marks, knee_of, setting_marks
 from iolab.charts.samples import Sample, Selection
@@ -39,16 +39,7 @@ class Drawing:
 
     def __post_init__(self) -> None:
         self.notes: list[str] = []
-        # Numbered over the whole figure, so that a line looks the same in every panel.
-        series, variant = self.roles.series, self.roles.variant
-        self._hued = ["engine"] if "engine" in (*series, *variant) else (series or variant)[:1]
-        self._styled = [name for name in (*series, *variant) if name not in self._hued]
-        self._hues = {key: index for index, key in enumerate(sorted_groups(self.samples, self._hued))}
-        self._styles = {
-            (hue, style): index
-            for hue, group in group_by(self.samples, self._hued).items()
-            for index, style in enumerate(sorted_groups(group, self._styled))
-        }
+        self._looks = Looks(self.samples, self.roles, self.x)
         by_kernel = self.x == "kernel" and "kernel" in self.kept
         self._findings = finding_marks(self.db, self.samples) if by_kernel else {}
         self._throughput: dict[int, Sample] = {}
@@ -101,9 +92,9 @@ class Drawing:
 
     def _line(self, samples: list[Sample], label: str) -> Line:
         first = samples[0]
-        hue: Key = tuple(map(first.place.get, self._hued))
-        by_engine = self._hued in (["engine"], []) and self.x != "engine"
+        by_engine = self._looks.by_engine and "engine" not in self.spec.best_over
         engine = first.place.get("engine", self.selection.shared.get("engine")) if by_engine else None
+        hue, variant = self._looks.of(first)
         if self.spec.kind == "distribution":
             points = distribution_points(self.db, samples)
         else:
@@ -114,8 +105,8 @@ class Drawing:
         return Line(
             label=label or str(engine or value_label("metric", first.metric)),
             engine=None if engine is None else str(engine),
-            hue=self._hues[hue],
-            variant=self._styles[hue, tuple(map(first.place.get, self._styled))],
+            hue=hue,
+            variant=variant,
             knee=knee,
             points=sorted((point for point in points if point.x in order), key=lambda point: order[point.x]),
         )

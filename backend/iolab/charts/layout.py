@@ -22,6 +22,7 @@ Key = tuple[Value, ...]
 # Unless they are asked for as lines, these always make panels: their values share no scale.
 _ALWAYS_PANELS = ("host", "target", "workload", "rw", "block_size", "direction", "group", "metric")
 _MOST_NAMED = 3
+_LINE_STYLES = 4
 
 
 class Roles(NamedTuple):
@@ -70,6 +71,32 @@ def assign_roles(
     groups = group_by(samples, [*panel, *series]).values() if of_case else []
     panel += {name for group in groups for name in varying((s.place for s in group), of_case)}
     return Roles(in_order(panel), series, [name for name in rest if name not in panel])
+
+
+class Looks:
+    """Numbers colours and line styles over a whole figure, so that a line looks the same in every panel."""
+
+    def __init__(self, samples: Sequence[Sample], roles: Roles, x: str) -> None:
+        panels = group_by(samples, roles.panel).values() if roles.variant else []
+        within = {name for panel in panels for name in varying((s.place for s in panel), roles.variant)}
+        names = [*roles.series, *in_order(within)]
+        # Engines keep their colours, unless that leaves more lines of one colour than there are styles.
+        self.by_engine = x != "engine" and (
+            "engine" in names or len(group_by(samples, names)) <= _LINE_STYLES
+        )
+        self._hued = ["engine"] if self.by_engine else names[:1]
+        self._styled = [name for name in names if name not in self._hued]
+        self._hues = {key: index for index, key in enumerate(sorted_groups(samples, self._hued))}
+        everywhere = list(sorted_groups(samples, self._styled))
+        shared = len(everywhere) <= _LINE_STYLES and not any(n.startswith(OPTION) for n in self._styled)
+        self._styles = {
+            hue: everywhere if shared else list(sorted_groups(group, self._styled))
+            for hue, group in group_by(samples, self._hued).items()
+        }
+
+    def of(self, sample: Sample) -> tuple[int, int]:
+        hue, style = (tuple(map(sample.place.get, names)) for names in (self._hued, self._styled))
+        return self._hues[hue], self._styles[hue].index(style)
 
 
 def labeller(

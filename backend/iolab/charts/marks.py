@@ -66,7 +66,7 @@ def finding_marks(db: Session, samples: Sequence[Sample]) -> dict[Sample, list[M
         query = query.where(Finding.current, Finding.state != "invalid", Finding.series.has_key(metric))
         query = query.where(one_of(Host.name, hosts), one_of(Finding.kernel_after, kernels))
         for finding, host, moved in db.execute(query.options(defer(Finding.evidence))):
-            text = f"{finding.kind} since {finding.kernel_before}, cause: {finding.cause}"
+            text = f"{finding.kind} at {finding.kernel_after}, cause: {finding.cause}"
             for case in set(moved):
                 for sample in at.get((host, finding.kernel_after, metric, case), ()):
                     x = key_of(sample.place["kernel"])

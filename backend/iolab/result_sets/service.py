@@ -165,7 +165,7 @@ def detail(
 
 def _for_visitors(figure: Json) -> Json:
     """Filters and choices may name hosts, kernels and sweeps that are not in the set."""
-    drawing = ("kind", "metric", "x", "baseline", "relative", "whiskers")
+    drawing = ("kind", "metric", "x", "series", "facet", "baseline", "relative", "whiskers")
     ticks = [tick for tick in figure["x"]["ticks"] if tick["shown"]]
     spec = {name: figure["spec"][name] for name in drawing}
     return figure | {"spec": spec, "dimensions": [], "x": figure["x"] | {"ticks": ticks}}

@@ -1,0 +1,26 @@
+import { ButtonLink } from "../ui/ButtonLink";
+import { Loaded } from "../ui/states";
+import { tidy } from "./chartUrl";
+import { FigureView, type TableState } from "./FigureView";
+import type { ChartSpec } from "./figure";
+import { useFigure } from "./queries";
+
+/** One chart, with a way to change it in the explorer. `live` follows runs as they arrive. */
+export function Chart({ spec, live, table }: { spec: ChartSpec; live?: boolean; table?: TableState }) {
+  const query = useFigure(tidy(spec), live);
+  const explore = (
+    <ButtonLink
+      to="/explore"
+      search={tidy({ x: "kernel", ...spec, title: undefined })}
+      variant="subtle"
+      size="compact-xs"
+    >
+      Explore
+    </ButtonLink>
+  );
+  return (
+    <Loaded query={query} height={spec.kind === "heatmap" ? 260 : 420}>
+      {(figure) => <FigureView figure={figure} table={table} actions={explore} />}
+    </Loaded>
+  );
+}

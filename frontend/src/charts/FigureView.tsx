@@ -1,0 +1,131 @@
+import { Button, Title } from "@mantine/core";
+import { useElementSize } from "@mantine/hooks";
+import { type ReactNode, useId, useRef, useState } from "react";
+import { Empty } from "../ui/states";
+import { SyntheticTag } from "../ui/Tag";
+import classes from "./charts.module.css";
+import type { Figure, Panel } from "./figure";
+import { NumbersTable } from "./NumbersTable";
+import { isTabular, Legend, PanelView } from "./PanelView";
+import type { OnZoom } from "./ZoomArea";
+
+/** Whether the table of numbers is open, for a page that keeps that in its URL. */
+export type TableState = readonly [boolean, (open: boolean) => void];
+
+export interface FigureProps {
+  figure: Figure;
+  table?: TableState;
+  actions?: ReactNode;
+  onZoom?: OnZoom;
+}
+
+const GAP = 18;
+const FORMATS = ["svg", "png", "csv"] as const;
+
+const legendOf = (panel: Panel) =>
+  JSON.stringify(panel.lines.map((line) => [line.label, line.engine, line.hue, line.variant]));
+
+function columnsFor(figure: Figure, width: number): number {
+  if (isTabular(figure)) return 1;
+  const ticks = figure.x.ticks.filter((tick) => tick.shown).length;
+  const narrowest =
+    figure.kind === "bar" ? 440 : figure.x.scale === "category" ? Math.max(330, ticks * 22) : 330;
+  const fit = Math.max(1, Math.floor((width + GAP) / (narrowest + GAP)));
+  return Math.ceil(figure.panels.length / Math.ceil(figure.panels.length / fit));
+}
+
+export function FigureView({ figure, table, actions, onZoom }: FigureProps) {
+  const titleId = useId();
+  const root = useRef<HTMLElement>(null);
+  const { ref, width } = useElementSize();
+  const ownTable = useState(false);
+  const [tableOpen, setTableOpen] = table ?? ownTable;
+  const [problem, setProblem] = useState("");
+  const panels = figure.panels.filter((panel) => panel.lines.length);
+  const lines = !isTabular(figure) && figure.kind !== "bar";
+  const oneLegend = new Set(panels.map(legendOf)).size === 1;
+  const columns = columnsFor(figure, width);
+  const knee = lines && panels.some((panel) => panel.lines.some((line) => line.knee));
+  const save = (format: (typeof FORMATS)[number]) =>
+    import("./export/save")
+      .then(({ saveFigure }) => root.current && saveFigure(figure, root.current, format))
+      .then(
+        () => setProblem(""),
+        () =>
+          setProblem(
+            `The ${format.toUpperCase()} could not be made: reload the page, or try another format.`,
+          ),
+      );
+
+  return (
+    <figure ref={root} className={classes.figure} aria-labelledby={titleId}>
+      <div className={classes.heading}>
+        <div className={classes.named}>
+          <Title order={2} id={titleId}>
+            {figure.title}
+          </Title>
+          {figure.synthetic && <SyntheticTag />}
+        </div>
+        {panels.length > 0 && (
+          <div className={classes.actions} data-no-export>
+            {actions}
+            <Button
+              variant={tableOpen ? "light" : "subtle"}
+              size="compact-xs"
+              aria-pressed={tableOpen}
+              onClick={() => setTableOpen(!tableOpen)}
+            >
+              Table
+            </Button>
+            {FORMATS.map((format) => (
+              <Button
+                key={format}
+                variant="subtle"
+                size="compact-xs"
+                title={`Save as ${format.toUpperCase()}`}
+                onClick={() => save(format)}
+              >
+                {format.toUpperCase()}
+              </Button>
+            ))}
+          </div>
+        )}
+      </div>
+      {problem && <p role="alert">{problem}</p>}
+      {figure.verdict && <p className={classes.verdict}>{figure.verdict}</p>}
+      {lines && oneLegend && <Legend lines={panels[0]?.lines ?? []} />}
+      <div
+        ref={ref}
+        className={classes.panels}
+        style={{ gap: GAP, gridTemplateColumns: `repeat(${columns || 1}, minmax(0, 1fr))` }}
+      >
+        {width > 0 &&
+          panels.map((panel) => (
+            <PanelView
+              key={panel.title}
+              {...{ figure, panel, onZoom }}
+              width={Math.floor((width - GAP * (columns - 1)) / columns)}
+              withLegend={lines && !oneLegend}
+            />
+          ))}
+      </div>
+      {!panels.length && (
+        <Empty title="No run matches">Remove a filter, or run or import some results.</Empty>
+      )}
+      {tableOpen && panels.length > 0 && <NumbersTable figure={figure} />}
+      <figcaption className={classes.quiet}>
+        {figure.notes.map((note) => (
+          <p key={note}>
+            <b>{note}</b>
+          </p>
+        ))}
+        <p>{figure.caption}</p>
+        <p>
+          {figure.method}
+          {knee && " A ring marks the knee: the first depth within 5% of the best."}
+          {figure.kind === "heatmap" && " A cell is coloured where its interval excludes no change."}
+        </p>
+      </figcaption>
+    </figure>
+  );
+}

@@ -1,0 +1,203 @@
+import {
+  CartesianGrid,
+  Line as Curve,
+  LineChart,
+  ReferenceLine,
+  useYAxisScale,
+  XAxis,
+  YAxis,
+} from "recharts";
+import { formatCompact } from "../lib/format";
+import { AXIS, CHARACTER, GRID, RULE, shorten, TEXT } from "./axes";
+import { lineLook, Marker } from "./engineStyle";
+import {
+  type Figure,
+  isPercent,
+  isRelative,
+  type Line,
+  type Panel,
+  type Plotted,
+  type Point,
+  plotted,
+  pointsOf,
+  ticksOf,
+} from "./figure";
+import type { PointHandlers } from "./PointDetails";
+import { linearScale, type ValueAxis } from "./scale";
+import { type OnZoom, ZoomArea } from "./ZoomArea";
+
+interface Props {
+  figure: Figure;
+  panel: Panel;
+  axis: ValueAxis;
+  width: number;
+  height: number;
+  handlers: PointHandlers;
+  onZoom?: OnZoom;
+}
+
+const PERCENTILE_TICKS = ["1", "50", "90", "99", "99.9", "99.99", "99.999"];
+const LONGEST_TICK = 20;
+
+function horizontalAxis(figure: Figure, panel: Panel, width: number) {
+  if (figure.kind === "throughput") {
+    const scale = linearScale(0, Math.max(1, ...pointsOf(panel).map((point) => point.position ?? 0)), 4);
+    return { ...scale, label: "IOPS, higher is better", format: formatCompact, slanted: 0 };
+  }
+  const own = ticksOf(figure, panel);
+  const inRange = figure.x.ticks.slice(
+    figure.x.ticks.indexOf(own[0] as never),
+    figure.x.ticks.indexOf(own.at(-1) as never) + 1,
+  );
+  const all =
+    figure.x.scale === "percentile" ? inRange.filter((tick) => PERCENTILE_TICKS.includes(tick.key)) : own;
+  const first = own[0]?.position ?? 0;
+  const last = own.at(-1)?.position ?? 0;
+  const margin = first === last ? 1 : Math.min(0.4, (last - first) / 12);
+  const longest = Math.min(LONGEST_TICK, Math.max(1, ...all.map((tick) => tick.label.length))) * CHARACTER;
+  const room = (width - 70) / Math.max(1, all.length);
+  const every = Math.ceil(15 / room);
+  return {
+    domain: [first - margin, last + margin] as [number, number],
+    ticks: all.filter((_, index) => index % every === 0).map((tick) => tick.position),
+    label: figure.x.label,
+    format: (position: number) =>
+      shorten(all.find((tick) => tick.position === position)?.label ?? "", LONGEST_TICK),
+    slanted: longest > room ? longest * 0.7 : 0,
+  };
+}
+
+export function LinePlot({ figure, panel, axis, width, height, handlers, onZoom }: Props) {
+  const across = horizontalAxis(figure, panel, width);
+  const ticks = ticksOf(figure, panel);
+  const changes = panel.marks.filter((mark) => mark.kind === "setting");
+  return (
+    <LineChart
+      width={width}
+      height={height + across.slanted}
+      margin={{ top: 16, right: 8, bottom: 0, left: 0 }}
+      accessibilityLayer={false}
+    >
+      <CartesianGrid {...GRID} vertical={false} />
+      <XAxis
+        {...AXIS}
+        type="number"
+        dataKey="x"
+        domain={across.domain}
+        ticks={across.ticks}
+        tickFormatter={across.format}
+        interval={0}
+        height={36 + across.slanted}
+        {...(across.slanted ? { angle: -45, textAnchor: "end" as const } : {})}
+        label={{ ...TEXT, value: across.label, position: "insideBottom", offset: 2 }}
+      />
+      <YAxis
+        {...AXIS}
+        type="number"
+        scale={axis.log ? "log" : "linear"}
+        domain={axis.domain}
+        ticks={axis.ticks}
+        tickFormatter={axis.format}
+        interval={0}
+        width={46}
+        axisLine={false}
+        tickLine={false}
+        padding={{ top: 6, bottom: axis.domain[0] === 0 && !isRelative(figure) ? 0 : 8 }}
+      />
+      {onZoom && figure.kind !== "throughput" && <ZoomArea ticks={ticks} onZoom={onZoom} />}
+      {isRelative(figure) && <ReferenceLine y={isPercent(figure) ? 0 : 1} {...RULE} />}
+      {changes.map((mark, index) => (
+        <ReferenceLine
+          key={mark.x}
+          x={(ticks.find((tick) => tick.key === mark.x)?.position ?? 0) - 0.5}
+          stroke="currentColor"
+          strokeOpacity={0.6}
+          strokeDasharray="3 3"
+          label={{
+            ...TEXT,
+            position: "top",
+            value: changes.length > 1 ? `[${index + 1}]` : shorten(mark.text.split(";")[0] ?? "", 32),
+          }}
+        />
+      ))}
+      {panel.lines.map((line) => {
+        // A tick without a point is a gap, except that lines may report different percentiles.
+        const keys =
+          figure.kind === "distribution"
+            ? line.points.map((point) => point.x)
+            : ticks.map((tick) => tick.key);
+        const data = keys.map((key) => {
+          const point = line.points.find((one) => one.x === key);
+          const drawn = point && point.position !== null ? plotted(figure, point) : null;
+          return { x: point?.position ?? across.domain[0], y: drawn?.value ?? null, point, drawn };
+        });
+        const look = lineLook(line);
+        return (
+          <Curve
+            key={line.label}
+            data={data}
+            dataKey="y"
+            stroke={look.colour}
+            strokeWidth={1.75}
+            strokeDasharray={look.dash}
+            isAnimationActive={false}
+            activeDot={false}
+            pointerEvents="none"
+            dot={({ cx, cy, index }) => {
+              const { point, drawn } = data[index] ?? {};
+              if (!point || !drawn || cx == null || cy == null) return <g key={index} />;
+              return <Dot key={index} {...{ x: cx, y: cy, line, point, drawn, panel, axis, handlers }} />;
+            }}
+          />
+        );
+      })}
+    </LineChart>
+  );
+}
+
+interface DotProps extends Pick<Props, "panel" | "axis" | "handlers"> {
+  x: number;
+  y: number;
+  line: Line;
+  point: Point;
+  drawn: Plotted;
+}
+
+function Dot({ x, y, line, point, drawn, panel, axis, handlers }: DotProps) {
+  const scale = useYAxisScale();
+  const look = lineLook(line);
+  const [floor, ceiling] = axis.domain;
+  const [bottom, top] = (drawn.span ?? []).map((end) => scale?.(Math.min(Math.max(end, floor), ceiling)));
+  // A whisker that runs off the plot has no cap.
+  const caps = [bottom, top].filter(
+    (_, end) => drawn.span && floor <= (drawn.span[end] ?? 0) && (drawn.span[end] ?? 0) <= ceiling,
+  );
+  const finding = panel.marks.find((mark) => mark.finding !== null && point.findings.includes(mark.finding));
+  return (
+    <g {...handlers(line, point)} data-value={drawn.value} pointerEvents="all">
+      {drawn.span && (
+        <path
+          d={`M${x} ${bottom}V${top}${caps.map((cap) => `M${x - 3} ${cap}h6`).join("")}`}
+          stroke={look.colour}
+          opacity={0.75}
+          pointerEvents="none"
+        />
+      )}
+      <Marker look={look} x={x} y={y} hollow={point.status === "suspect"} />
+      <circle
+        cx={x}
+        cy={y}
+        r={8}
+        fill="none"
+        stroke={line.knee === point.x ? "currentColor" : "none"}
+        strokeOpacity={0.6}
+      />
+      {finding && (
+        <text {...TEXT} x={x + 7} y={finding.kind === "regression" ? y + 14 : y - 6} fontSize={10}>
+          {finding.kind === "regression" ? "▼" : "▲"}
+          {finding.finding}
+        </text>
+      )}
+    </g>
+  );
+}

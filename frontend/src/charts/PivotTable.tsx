@@ -1,0 +1,84 @@
+import { formatValue } from "../lib/format";
+import classes from "./charts.module.css";
+import { EngineName } from "./engineStyle";
+import {
+  betterText,
+  type Figure,
+  formatRatio,
+  judge,
+  type Line,
+  metricOf,
+  type Panel,
+  type Point,
+  plottedText,
+  ticksOf,
+} from "./figure";
+import { describePoint } from "./PointDetails";
+import { PointLink } from "./PointLink";
+
+/** The change at which a cell of the heat map has its full colour. */
+const FULL_COLOUR = 0.3;
+
+/** A row for each line and a column for each tick: a table, or with coloured cells a heat map. */
+export function PivotTable({ figure, panel }: { figure: Figure; panel: Panel }) {
+  const ticks = ticksOf(figure, panel);
+  const changed = panel.marks.filter((mark) => mark.kind === "setting").map((mark) => mark.x);
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard can scroll only what it can focus.
+    <div className={classes.scroll} tabIndex={0}>
+      <table className={classes.pivot} data-kind={figure.kind} aria-label={`${figure.title} ${panel.title}`}>
+        <thead>
+          <tr>
+            <td>{figure.spec.x !== "metric" && figure.x.label}</td>
+            {ticks.map(({ key, label }) => {
+              const metric = figure.spec.x === "metric" && figure.metrics.find(({ name }) => name === key);
+              return (
+                <th key={key} scope="col">
+                  {label}
+                  {changed.includes(key) && ` [${changed.indexOf(key) + 1}]`}
+                  {metric && <small>{betterText(metric)}</small>}
+                </th>
+              );
+            })}
+          </tr>
+        </thead>
+        <tbody>
+          {panel.lines.map((line) => (
+            <tr key={line.label}>
+              <th scope="row">
+                <EngineName engine={line.engine} label={line.label} />
+              </th>
+              {ticks.map(({ key }) => {
+                const point = line.points.find(({ x }) => x === key);
+                return point ? <Cell key={key} {...{ figure, line, point }} /> : <td key={key} />;
+              })}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
+
+function Cell({ figure, line, point }: { figure: Figure; line: Line; point: Point }) {
+  const { relative, value } = point;
+  const tone = judge(figure, point);
+  const heat = figure.kind === "heatmap" && relative;
+  const strength =
+    tone === "muted" ? 0 : 10 + 30 * Math.min(1, Math.abs((relative?.ratio ?? 1) - 1) / FULL_COLOUR);
+  const arrow = tone === "muted" ? "" : (relative?.ratio ?? 1) > 1 ? "▲ " : "▼ ";
+  const absolute = value === null ? point.status : formatValue(value, metricOf(figure, point).unit);
+  return (
+    <td
+      data-tone={tone}
+      data-quiet={value === null || (figure.kind === "heatmap" && tone === "muted") || undefined}
+      style={heat ? { background: `color-mix(in srgb, var(--tone) ${strength}%, var(--canvas))` } : undefined}
+    >
+      <PointLink point={point} title={describePoint(figure, line, point).join("\n")}>
+        {point.status === "suspect" && "⚠ "}
+        {heat ? arrow + plottedText(figure, point) : absolute}
+        {!heat && relative && <small>{arrow + formatRatio(figure, relative.ratio)}</small>}
+      </PointLink>
+    </td>
+  );
+}

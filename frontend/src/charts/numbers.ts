@@ -1,0 +1,53 @@
+import { formatNumber, formatValue } from "../lib/format";
+import {
+  evidenceText,
+  type Figure,
+  formatRatio,
+  intervalText,
+  metricOf,
+  type Point,
+  rowsOf,
+  spanText,
+  tickLabel,
+} from "./figure";
+
+export const EVIDENCE = "Behind it";
+
+/** A figure's numbers as text, without the columns that would be empty. */
+export function numbersOf(figure: Figure): {
+  titles: string[];
+  rows: { point: Point; texts: Record<string, string> }[];
+} {
+  const single = figure.metrics.length === 1 && figure.metrics[0]?.label;
+  const rows = rowsOf(figure).map(({ panel, line, point }) => {
+    const { unit } = metricOf(figure, point);
+    const { relative } = point;
+    const ratio = (value: number) => formatRatio(figure, value);
+    const notes = [
+      point.at,
+      line.knee === point.x && "knee",
+      point.status === "suspect" && "failed a check",
+      point.note,
+    ];
+    const texts: Record<string, string> = {
+      Panel: panel.title,
+      Line: line.label,
+      [figure.x.label]: tickLabel(figure, point.x),
+      Throughput: figure.kind === "throughput" ? formatNumber(point.position) : "",
+      [single || "Value"]: point.value === null ? point.status : formatValue(point.value, unit),
+      "95% interval": intervalText(point, unit),
+      "Lowest to highest":
+        point.runs > 1 ? spanText(point.min, point.max, (end) => formatValue(end, unit)) : "",
+      Change: relative ? ratio(relative.ratio) : "",
+      "Interval of the change": relative ? spanText(relative.low, relative.high, ratio) : "",
+      Against: relative?.to ?? "",
+      [EVIDENCE]: point.runs ? evidenceText(point) : "its runs",
+      Note: notes.filter(Boolean).join("; "),
+    };
+    return { point, texts };
+  });
+  return {
+    titles: Object.keys(rows[0]?.texts ?? {}).filter((title) => rows.some(({ texts }) => texts[title])),
+    rows,
+  };
+}

@@ -1,0 +1,67 @@
+import { Box, Group } from "@mantine/core";
+import type { Schemas } from "../../api/client";
+import { EngineName, engineLook } from "../../charts/engineStyle";
+import { evidenceText, intervalText } from "../../charts/figure";
+import { PointLink } from "../../charts/PointLink";
+import { formatValue, UNKNOWN } from "../../lib/format";
+import { type Column, DataTable } from "../../ui/DataTable";
+import { Section } from "../../ui/Page";
+
+type Row = Schemas["RankedEngine"];
+
+export function RankingTable({ ranking, latency }: { ranking: Schemas["Ranking"]; latency: string }) {
+  const fastest = Math.max(...ranking.engines.map((row) => row.throughput.value ?? 0));
+  const throughput = ({ engine, rank, throughput: { value, status } }: Row) => (
+    <Group gap={8} wrap="nowrap" justify="flex-end">
+      {value === null ? status : formatValue(value, "1/s")}
+      <Box w={120} visibleFrom="sm">
+        {rank && value && (
+          <Box h={10} w={`${(100 * value) / fastest}%`} bg={engineLook(engine ?? "").colour} />
+        )}
+      </Box>
+    </Group>
+  );
+  const noted = ranking.engines.some((row) => row.throughput.note);
+  const columns: (Column<Row> | false)[] = [
+    {
+      title: "Rank",
+      kind: "nowrap",
+      cell: ({ rank, tied }) => (rank ? `${rank}${tied ? " (tie)" : ""}` : UNKNOWN),
+    },
+    { title: "Engine", kind: "nowrap", cell: ({ engine }) => <EngineName engine={engine} /> },
+    { title: "IOPS, higher is better", kind: "num", cell: throughput },
+    {
+      title: "95% interval",
+      kind: "num",
+      secondary: true,
+      cell: (row) => intervalText(row.throughput, "1/s"),
+    },
+    { title: "At", kind: "nowrap", cell: (row) => row.throughput.value !== null && row.throughput.at },
+    { title: `${latency} latency`, kind: "num", cell: (row) => formatValue(row.latency_ns, "ns") },
+    { title: "CPU per I/O", kind: "num", cell: (row) => formatValue(row.cpu_ns_per_op, "ns") },
+    { title: "CPU use", kind: "num", secondary: true, cell: (row) => formatValue(row.cpu_percent, "%") },
+    {
+      title: "Behind it",
+      kind: "nowrap",
+      cell: ({ throughput: point }) => (
+        <PointLink point={point}>{point.runs ? evidenceText(point) : "its runs"}</PointLink>
+      ),
+    },
+    noted && {
+      title: "Note",
+      cell: ({ throughput: { status, note } }) => (
+        <Box miw={180}>{status === "suspect" ? `Failed a check: ${note}` : note}</Box>
+      ),
+    },
+  ];
+  return (
+    <Section title={ranking.verdict} description={ranking.title}>
+      <DataTable
+        label={`Engines ${ranking.title}`}
+        columns={columns}
+        rows={ranking.engines}
+        rowKey={(row) => row.throughput.x}
+      />
+    </Section>
+  );
+}

@@ -1,0 +1,66 @@
+import { Modal, Stack } from "@mantine/core";
+import { formatTime, formatValue } from "../../lib/format";
+import { type Column, DataTable } from "../../ui/DataTable";
+import { Facts } from "../../ui/Facts";
+import { Empty, Loaded } from "../../ui/states";
+import { type ResultSet, useResultSet } from "./resultSet";
+
+type Run = ResultSet["runs"][number];
+
+function outcome({ status, reason, invalidated, checks }: Run): string {
+  const troubles = checks.filter((check) => check.status === "failed" || check.status === "warned");
+  return [
+    status,
+    reason,
+    invalidated && `invalidated: ${invalidated}`,
+    ...troubles.map((check) => check.message),
+  ]
+    .filter(Boolean)
+    .join(" · ");
+}
+
+const COLUMNS: Column<Run>[] = [
+  { title: "Started", kind: "nowrap", cell: (run) => formatTime(run.started_at) },
+  { title: "IOPS", kind: "num", cell: (run) => formatValue(run.iops, "1/s") },
+  { title: "Bandwidth", kind: "num", cell: (run) => formatValue(run.bandwidth_bytes_per_s, "B/s") },
+  { title: "p50", kind: "num", cell: (run) => formatValue(run.p50_ns, "ns") },
+  { title: "p99", kind: "num", cell: (run) => formatValue(run.p99_ns, "ns") },
+  { title: "Outcome", cell: outcome },
+];
+
+/** The runs behind a point, as the set keeps them. They share their case and settings. */
+export default function FrozenRuns({
+  id,
+  cell,
+  onClose,
+}: {
+  id: string;
+  cell: number[];
+  onClose: () => void;
+}) {
+  return (
+    <Modal opened onClose={onClose} title="The runs behind this point" size="xl">
+      <Loaded query={useResultSet(id, cell)}>
+        {({ runs }) =>
+          runs[0] ? (
+            <Stack gap="sm">
+              <DataTable label="Runs" columns={COLUMNS} rows={runs} rowKey={(run) => run.id} />
+              <Facts facts={conditions(runs[0])} />
+            </Stack>
+          ) : (
+            <Empty title="This set has no such point">Close this, and click a point of a chart.</Empty>
+          )
+        }
+      </Loaded>
+    </Modal>
+  );
+}
+
+function conditions(run: Run): [string, string | number | null][] {
+  const { host, target, kernel, engine, rw, block_size, iodepth, numjobs, iommu, poll_queues, tool } = run;
+  const options = Object.fromEntries(
+    Object.entries(run.options).map(([name, value]) => [name, String(value)]),
+  );
+  const tags = { host, target, kernel, engine, rw, block_size, iodepth, numjobs, iommu, poll_queues, tool };
+  return Object.entries({ ...tags, ...options, ...run.settings });
+}

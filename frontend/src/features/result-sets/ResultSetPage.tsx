@@ -1,0 +1,122 @@
+import { Button, Checkbox, Group, Stack, Text } from "@mantine/core";
+import { useClipboard } from "@mantine/hooks";
+import { useMutation } from "@tanstack/react-query";
+import { lazy, Suspense, useRef } from "react";
+import * as z from "zod";
+import { ApiError, api, type Schemas, unwrap } from "../../api/client";
+import { openTables, tableState, tidy } from "../../charts/chartUrl";
+import { FigureView } from "../../charts/FigureView";
+import { Frozen } from "../../charts/PointLink";
+import { formatTime, plural } from "../../lib/format";
+import { list, usePathId, useUrlState, wholeNumber } from "../../lib/urlState";
+import { ButtonLink } from "../../ui/ButtonLink";
+import { Notice } from "../../ui/Notice";
+import { Page } from "../../ui/Page";
+import { Failure, Loaded } from "../../ui/states";
+import { SyntheticTag, Tag } from "../../ui/Tag";
+import SignedOut from "../session/SignedOut";
+import { useCanOperate } from "../session/session";
+import { changesSince, type ResultSet, useResultSet } from "./resultSet";
+
+const FrozenRuns = lazy(() => import("./FrozenRuns"));
+
+const search = z.object({ table: openTables, cell: list(wholeNumber) });
+
+export default function ResultSetPage() {
+  const query = useResultSet(usePathId());
+  if (query.error instanceof ApiError && query.error.status === 401) return <SignedOut />;
+  return (
+    <Loaded query={query} height={520}>
+      {(set) => <Shown set={set} />}
+    </Loaded>
+  );
+}
+
+function Shown({ set }: { set: ResultSet }) {
+  const [{ table, cell }, update] = useUrlState(search);
+  const clipboard = useClipboard();
+  const charts = useRef<HTMLDivElement>(null);
+  const save = useMutation({
+    mutationFn: async () =>
+      (await import("./offlineCopy")).saveOfflineCopy(set, [
+        ...(charts.current?.children ?? []),
+      ] as HTMLElement[]),
+  });
+  const changes = changesSince(set);
+  const { filters, view, charts: chosen = [] } = set.live ?? {};
+  const live = chosen[0]
+    ? tidy({ x: "kernel", ...chosen[0] })
+    : { ...tidy(filters ?? {}), view: view ?? undefined };
+  return (
+    <Page
+      title={set.title}
+      tags={
+        <>
+          <Tag tone={set.public ? "info" : "muted"}>{set.public ? "public" : "private"}</Tag>
+          {set.synthetic && <SyntheticTag />}
+        </>
+      }
+      description={`${plural(set.run_count, "run")}, frozen ${formatTime(set.created_at)}${set.author ? ` by ${set.author}` : ""}. These numbers never change.`}
+      actions={
+        <>
+          {set.live && (
+            <ButtonLink to="/explore" search={live} variant="default">
+              Live view
+            </ButtonLink>
+          )}
+          <Button variant="default" loading={save.isPending} onClick={() => save.mutate()}>
+            Save as HTML
+          </Button>
+          <Button onClick={() => clipboard.copy(set.url)}>
+            {clipboard.copied ? "Copied" : clipboard.error ? "Copy the address bar" : "Copy link"}
+          </Button>
+        </>
+      }
+    >
+      {useCanOperate() && <Access set={set} />}
+      <Failure error={save.error} />
+      {changes && (
+        <Notice tone="warn" role="status">
+          {changes}
+        </Notice>
+      )}
+      {set.verdict && !set.figures.some((figure) => figure.verdict === set.verdict) && (
+        <Text fw={600}>{set.verdict}</Text>
+      )}
+      {set.notes && <Text style={{ whiteSpace: "pre-wrap" }}>{set.notes}</Text>}
+      <Frozen value>
+        <Stack gap="sm" ref={charts}>
+          {set.figures.map((figure, index) => (
+            // biome-ignore lint/suspicious/noArrayIndexKey: a set's figures never change.
+            <FigureView key={index} figure={figure} table={tableState(table, update, index)} />
+          ))}
+        </Stack>
+      </Frozen>
+      <Suspense>
+        {cell.length > 0 && <FrozenRuns id={set.id} cell={cell} onClose={() => update({ cell: [] })} />}
+      </Suspense>
+    </Page>
+  );
+}
+
+function Access({ set }: { set: ResultSet }) {
+  const change = useMutation({
+    mutationFn: (body: Schemas["Visibility"]) =>
+      unwrap(api.PATCH("/api/v1/result-sets/{set_id}", { params: { path: { set_id: set.id } }, body })),
+  });
+  return (
+    <Group gap="6px 16px">
+      <Checkbox
+        label="Public: no sign-in needed, serial numbers hidden"
+        checked={set.public}
+        onChange={() => change.mutate({ public: !set.public })}
+      />
+      <Checkbox
+        label="Hide host names"
+        checked={set.hide_hosts}
+        onChange={() => change.mutate({ hide_hosts: !set.hide_hosts })}
+      />
+      <Failure error={change.error} />
+    </Group>
+  );
+}
