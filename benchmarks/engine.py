@@ -14,8 +14,9 @@ import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from functools import partial
+from math import ceil
 from pathlib import Path
-from statistics import median
+from statistics import median, quantiles
 from typing import NamedTuple
 
 from iolab_agent.measure.scratch import random_chunks
@@ -27,6 +28,8 @@ from iolab_agent.wire.job import DEFAULT_SCRATCH_BYTES, JobSpec
 # How many times fio's IOPS iolab must reach, by batch size.
 OVERHEAD_TARGETS = {1: 1.5, 32: 1.3}
 AGREEMENT = 0.05
+# With more noise than this, any two tools would agree.
+USABLE_NOISE = 0.25
 # fio and t/io_uring ask for these whenever the kernel has them.
 FIO_RING = "io_uring+coop_taskrun+single_issuer+defer_taskrun"
 AGREEMENT_CASES = [
@@ -50,7 +53,7 @@ class Sample(NamedTuple):
     p50_ns: float = 0
 
 
-def job(engine: str, rw: str, depth: int, seconds: int, **options: OptionValue) -> JobSpec:
+def job(engine: str, rw: str, depth: int, seconds: float, **options: OptionValue) -> JobSpec:
     case = Case(engine=engine, rw=rw, block_size=4096, iodepth=depth, numjobs=1, options=options)
     return JobSpec(case=case, runtime_s=seconds)
 
@@ -72,9 +75,9 @@ def fio(spec: JobSpec, file: Path, threads: bool = False) -> Sample:
     return Sample(side["iops"], side["lat_ns"]["percentile"]["50.000000"])
 
 
-def t_io_uring(program: Path, batch: int, seconds: int, registered: bool, file: Path) -> Sample:
+def t_io_uring(program: Path, batch: int, seconds: float, registered: bool, file: Path) -> Sample:
     # It prints a rate each second but the last.
-    flags = f"-d32 -s{batch} -c{batch} -b4096 -p0 -O0 -B{registered:d} -F{registered:d} -n1 -r{seconds + 1}"
+    flags = f"-d32 -s{batch} -c{batch} -b4096 -p0 -O0 -B{registered:d} -F{registered:d} -r{ceil(seconds) + 1}"
     done = subprocess.run([program, *flags.split(), file], capture_output=True, text=True, check=True)
     rates = re.findall(r"^IOPS=([\d.]+)([KM]?)", done.stdout, re.MULTILINE)
     return Sample(sum(float(n) * {"": 1, "K": 1e3, "M": 1e6}[unit] for n, unit in rates) / len(rates))
@@ -90,15 +93,16 @@ def take_turns(tools: Mapping[str, Callable[[], Sample]], rounds: int) -> dict[s
 
 
 def noise(values: list[float]) -> float:
-    """Half the range of the repeats, as a share of their median."""
-    return (max(values) - min(values)) / 2 / median(values)
+    """Half the interquartile range of the repeats, as a share of their median."""
+    low, middle, high = quantiles(values, method="inclusive")
+    return (high - low) / 2 / middle
 
 
 def row(*cells: object) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
-def overhead(file: Path, rounds: int, seconds: int, peer: Path | None) -> bool:
+def overhead(file: Path, rounds: int, seconds: float, peer: Path | None) -> bool:
     met = True
     row("Batch", "Tool", "IOPS", "Noise", "Times fio", "Target")
     row("--:", "---", "--:", "--:", "--:", "--:")
@@ -122,7 +126,7 @@ def overhead(file: Path, rounds: int, seconds: int, peer: Path | None) -> bool:
     return met
 
 
-def agreement(file: Path, rounds: int, seconds: int) -> bool:
+def agreement(file: Path, rounds: int, seconds: float) -> bool:
     met = True
     row("Case", "fio IOPS", "iolab", "Noise", "fio p50", "iolab", "Noise", "Agree")
     row("---", "--:", "--:", "--:", "--:", "--:", "--:", "---")
@@ -136,14 +140,15 @@ def agreement(file: Path, rounds: int, seconds: int) -> bool:
         except LookupError as reason:
             print(f"Left out {label}: {reason}", file=sys.stderr)
             continue
-        cells, agrees = [], True
+        cells, agrees, usable = [], True, True
         for figure, unit in (("iops", "k"), ("p50_ns", " µs")):
             ours, theirs = ([getattr(s, figure) for s in samples[name]] for name in ("iolab", "fio"))
             difference, spread = median(ours) / median(theirs) - 1, max(noise(ours), noise(theirs))
             agrees &= abs(difference) <= max(AGREEMENT, spread)
+            usable &= spread <= USABLE_NOISE
             cells += [f"{median(theirs) / 1e3:,.1f}{unit}", f"{difference:+.1%}", f"{spread:.0%}"]
-        row(label, *cells, "yes" if agrees else "no")
-        met &= agrees
+        row(label, *cells, "too noisy" if not usable else "yes" if agrees else "no")
+        met &= agrees and usable
     return met
 
 
@@ -154,7 +159,7 @@ def main() -> int:
     parser.add_argument("benchmark", choices=["overhead", "agreement"])
     parser.add_argument("directory", type=Path, help="where to make a 128 MiB scratch file")
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--seconds", type=int, default=2, help="of each run")
+    parser.add_argument("--seconds", type=float, default=2, help="of each run")
     parser.add_argument("--t-io-uring", type=Path, help="fio's t/io_uring, to run as well")
     arguments = parser.parse_args()
     with tempfile.NamedTemporaryFile(dir=arguments.directory) as scratch:
