@@ -29,11 +29,12 @@ class Stack:
     With `agent=False` there is no host `local` and no first sweep. `command` is how iolab is run.
     """
 
-    def __init__(self, home, *, agent=True, command=None, environment=None):
+    def __init__(self, home, *, agent=True, command=None, environment=None, options=()):
         self.home = Path(home)
         self.data_dir = self.home / "data"
         self.port = free_port()
         self.agent = agent
+        self.options = options
         self.command = command or [Path(sys.executable).with_name("iolab")]
         self.environment = {
             **{name: value for name, value in os.environ.items() if name not in ("IOLAB_URL", "IOLAB_TOKEN")},
@@ -91,7 +92,7 @@ class Stack:
     def launch(self):
         """Start without waiting."""
         self.home.mkdir(parents=True, exist_ok=True)
-        options = ["--data-dir", self.data_dir, "--port", str(self.port)]
+        options = ["--data-dir", self.data_dir, "--port", str(self.port), *self.options]
         with self._output.open("w") as output:
             self.process = subprocess.Popen(
                 [*self.command, "up", *options, *([] if self.agent else ["--no-agent"])],

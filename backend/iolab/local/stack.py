@@ -7,27 +7,33 @@ import os
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
+from iolab.enrolment.certificates import own_certificate
+from iolab.local.addresses import Addresses, Lab, reserved
 from iolab.local.data_dir import DataDir, hold_data_dir
 from iolab.local.discovery import ADMIN_TOKEN, advertise
 from iolab.local.postgres import Postgres
 from iolab.local.process import LOOPBACK, Process
 from iolab.local.redis import Redis
 from iolab.local.supervisor import StopRequested, Supervisor, supervising
-from iolab_agent.errors import InputError, IolabError
+from iolab_agent.errors import IolabError
 
 AGENT_CONFIG = "agent/agent.toml"
 IO_URING_SETUP = 425  # The same on every architecture.
 
 
-def run_stack(path: Path, port: int, with_agent: bool) -> None:
+def run_stack(path: Path, addresses: Addresses, with_agent: bool) -> None:
     """Run until a signal says to stop."""
-    url = os.environ["IOLAB_PUBLIC_URL"] = f"http://{LOOPBACK}:{port}"
+    url = os.environ["IOLAB_PUBLIC_URL"] = addresses.public_url
+    os.environ.pop("IOLAB_TLS_KEY", None)  # The API stays plain, on loopback; the relay speaks TLS.
+    lab = addresses.lab
     with (
         hold_data_dir(path) as data_dir,
-        _reserved(port) as listener,
+        reserved(LOOPBACK, addresses.local_port) as listener,
+        _reserved_for_lab(lab) as lab_listeners,
         suppress(StopRequested),
         supervising() as supervisor,
     ):
@@ -37,8 +43,9 @@ def run_stack(path: Path, port: int, with_agent: bool) -> None:
         gate, gate_keeper = os.pipe()
         try:
             _start_stores(supervisor, data_dir)
+            relay = [_relay(data_dir, lab, lab_listeners, addresses.local_port)] if lab else []
             supervisor.start(_api(data_dir, listener, gate), wait=False)
-            sign_in_link = _bootstrap(path, with_agent)
+            sign_in_link = _bootstrap(path, with_agent, addresses.local_url)
         except OSError as error:
             raise IolabError(
                 f"the data directory {path} cannot be used ({error}); "
@@ -47,29 +54,37 @@ def run_stack(path: Path, port: int, with_agent: bool) -> None:
 
         # The agent comes last, and so stops first: it hands its job back through the API.
         worker = _python(data_dir, "The worker", "worker", "iolab", "worker")
-        with advertise(url, path):
+        with advertise(addresses.local_url, path):
             os.close(gate_keeper)
-            supervisor.start(worker, *([_agent(data_dir)] if with_agent else []))
+            supervisor.start(worker, *relay, *([_agent(data_dir)] if with_agent else []))
+            if lab:
+                print(f"Hosts need ports {lab.api_port} and {lab.redis_port}; see `iolab hosts add`.")
             print(f"iolab is ready at {url}; stop it with Ctrl-C.\nSign in: {sign_in_link}", flush=True)
             supervisor.watch()
 
 
 @contextmanager
-def _reserved(port: int) -> Iterator[socket.socket]:
-    """Bound at once, so that a clash is told before anything starts; the API begins to listen on it."""
-    with socket.socket() as listener:
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        # Connections inherit this. uvicorn takes a passed socket for a Unix one, and would not set it.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        try:
-            listener.bind((LOOPBACK, port))
-        except OSError as error:
-            if error.errno == errno.EADDRINUSE:
-                message = f"port {port} is in use; stop what uses it, or choose another with --port."
-            else:
-                message = f"port {port} cannot be used ({error.strerror}); choose one above 1023 with --port."
-            raise InputError(message) from error
-        yield listener
+def _reserved_for_lab(lab: Lab | None) -> Iterator[list[socket.socket]]:
+    """The API's socket and Redis's, or none."""
+    ports = {"--port": lab.api_port, "--redis-port": lab.redis_port} if lab else {}
+    with ExitStack() as held:
+        yield [held.enter_context(reserved(lab.address, port, flag)) for flag, port in ports.items() if lab]
+
+
+def _relay(data_dir: DataDir, lab: Lab, listeners: list[socket.socket], api_port: int) -> Process:
+    """Also tells the API, which starts next, what to give to new hosts."""
+    certificate, key = lab.key_pair or own_certificate(data_dir.path / "tls", lab.host_name)
+    os.environ.update(IOLAB_TLS_CERTIFICATE=str(certificate), IOLAB_PUBLIC_REDIS_URL=lab.redis_url)
+    inner_ports = (api_port, urlsplit(os.environ["IOLAB_REDIS_URL"]).port)
+    routes = [f"{listener.fileno()}:{port}" for listener, port in zip(listeners, inner_ports, strict=True)]
+    relay = _python(
+        data_dir, "The TLS relay", "relay", "iolab.local.relay", str(certificate), str(key), *routes
+    )
+    relay.inherited_fds = [*relay.inherited_fds, *(listener.fileno() for listener in listeners)]
+    relay.is_ready = lambda: all(
+        each.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN) for each in listeners
+    )
+    return relay
 
 
 def _start_stores(supervisor: Supervisor, data_dir: DataDir) -> None:
@@ -81,13 +96,13 @@ def _start_stores(supervisor: Supervisor, data_dir: DataDir) -> None:
     os.environ.update(IOLAB_DATABASE_URL=postgres.url, IOLAB_REDIS_URL=redis.url)
 
 
-def _bootstrap(path: Path, with_agent: bool) -> str:
+def _bootstrap(path: Path, with_agent: bool, local_url: str) -> str:
     # Imported only now, so that refusals come at once.
     from iolab.bootstrap import bootstrap
     from iolab.db import get_engine
 
     try:
-        return bootstrap(path / ADMIN_TOKEN, path / AGENT_CONFIG if with_agent else None)
+        return bootstrap(path / ADMIN_TOKEN, path / AGENT_CONFIG if with_agent else None, local_url)
     finally:
         get_engine().dispose()
 
