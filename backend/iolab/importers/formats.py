@@ -28,7 +28,8 @@ _INTERRUPTED = Check(
 
 def read_records(source: Source, warn: Callable[[str], None]) -> Iterable[Record]:
     start = read_start(source.path, _START_CHARACTERS)
-    if _CONTROL.search(start, 0, 512):
+    # Further in, an export may hold any character that a user typed, but for NUL.
+    if _CONTROL.search(start, 0, 200) or "\0" in start[:4096]:
         raise binary_refusal(source.path)
     if _JSON_START.match(start) and ('"case_id"' in start or not json_report.SIGNATURE.search(start)):
         return read_run_list(source.path)
