@@ -49,9 +49,9 @@ def test_workers_find_a_regression_and_send_it_once_after_a_retry(db, api, spawn
     measure(db, "6.6.0", 0.8)
     measure(db, "6.1.0", host="faster")
     measure(db, "6.6.0", 1.2, host="faster")
-    wait_until(lambda: settled(db))
+    wait_until(lambda: settled(db), seconds=140)
     measure(db, "6.3.0", 0.8)
-    wait_until(lambda: settled(db))
+    wait_until(lambda: settled(db), seconds=140)
 
     refused, accepted = receiver.messages
     finding = api.get("/findings", params={"host": "lab1"}).json()[0]

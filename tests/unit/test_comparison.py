@@ -67,6 +67,17 @@ def test_the_effort_that_an_inconclusive_case_asks_for_decides_it():
     assert boots < 10
 
 
+def test_boots_that_agree_better_than_their_runs_still_get_the_runs_noise():
+    lab = Lab(GRID[:1])
+    base, new = (
+        [replace(cell, values={"iops": [90, 100, 110]}) for cell in lab.boot(k, boots=4)] for k in "ab"
+    )
+
+    (row,) = rows_for(base, new)
+    assert row.verdict == "inconclusive"
+    assert row.needs.boots * row.needs.runs_per_boot > 12
+
+
 def test_unlike_settings_are_separate_rows():
     lab = Lab(GRID[:1])
     base = lab.boot("6.1") + lab.boot("6.1", 0.7, iommu="translated")

@@ -131,7 +131,7 @@ def _contrast(one: Sample, usual: float) -> Contrast:
         seen = max(one.scatter, usual + one.explained)
         prior_dof = _PRIOR_DOF * expected / seen
         blended = (one.dof * one.scatter + _PRIOR_DOF * (usual + one.explained)) / (one.dof + _PRIOR_DOF)
-        boot_variance = max(one.scatter, blended) - one.explained
+        boot_variance = max(one.scatter, blended, one.explained) - one.explained
         dof = one.dof + prior_dof
     else:
         boot_variance = usual
