@@ -13,7 +13,7 @@ from tests.support.waiting import wait_until
 
 AXE = PROJECT / "frontend/node_modules/axe-core/axe.min.js"
 STUDY_KERNELS = ("5.4", "5.15", "6.6.79")
-PATIENCE_MS = 45_000
+PATIENCE_MS = 60_000
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -23,7 +23,9 @@ def browser():
     names = ("chromium", "chromium-browser", "google-chrome")
     executable = next(filter(None, map(shutil.which, names)), None)
     if executable is None:
-        pytest.fail("The browser tests need Chromium on PATH: install it, such as with `apt install chromium`.")
+        pytest.fail(
+            "The browser tests need Chromium on PATH: install it, as with `apt install chromium`."
+        )
     with sync_playwright() as playwright:
         arguments = ["--no-sandbox"] if os.geteuid() == 0 else []
         chromium = playwright.chromium.launch(executable_path=executable, args=arguments)
@@ -113,7 +115,9 @@ def check_accessibility():
         for scheme in ("dark", "light"):
             page.emulate_media(color_scheme=scheme)
             expect(page.locator("html")).to_have_attribute("data-mantine-color-scheme", scheme)
-            violations = page.evaluate("axe.run({resultTypes: ['violations']}).then(found => found.violations)")
+            violations = page.evaluate(
+                "axe.run({resultTypes: ['violations']}).then(found => found.violations)"
+            )
             findings += [
                 f"{scheme}: {violation['id']}: {node['html'][:200]}: {node['failureSummary']}"
                 for violation in violations

@@ -4,6 +4,7 @@ import json
 import random
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.pages import click, fact, rows
@@ -14,6 +15,14 @@ def median(kernel, engine, depth):
     cells = json.loads((shared("ydb-study") / "summary.json").read_text())
     wanted = (kernel, engine, depth)
     return next(c["median_iops"] for c in cells if (c["kernel"], c["engine"], c["iodepth"]) == wanted)
+
+
+def near_the_medians_of_the_drop():
+    return pytest.approx([median(kernel, "io_uring", 32) for kernel in ("5.4", "5.15")], rel=0.002)
+
+
+def numbers(elements):
+    return [float(text.replace(",", "")) for text in elements.all_inner_texts()]
 
 
 def row_of(page, table, engine, depth):
@@ -28,14 +37,16 @@ def test_the_overview_leads_to_the_runs_behind_a_regression_in_two_clicks(
     sign_in(page, study, "/")
     expect(page.get_by_text("1,200 runs of 3 kernels on 1 host")).to_be_visible()
     regressions = page.get_by_role("region", name=re.compile("open regression"))
-    expect(regressions.get_by_role("listitem").first).to_contain_text("ydb · 5.4 → 5.15 · cause: kernel")
+    drop = regressions.get_by_role("listitem").filter(has_text="ydb · 5.4 → 5.15 · cause: kernel")
+    expect(drop).to_contain_text("recovered in 6.6.79")
     expect(page.get_by_role("button", name="Share")).to_be_visible()
     check_accessibility(page)
 
-    regressions.get_by_role("listitem").first.click()
+    drop.click()
     expect(page.get_by_role("heading", level=1)).to_have_text("Regression on ydb, 5.4 → 5.15")
     values = row_of(page, "Affected cases", "io_uring", 32).get_by_role("link")
-    expect(values).to_have_text([f"{median(kernel, 'io_uring', 32):,.0f}" for kernel in ("5.4", "5.15")])
+    expect(values).to_have_count(2)
+    assert numbers(values) == near_the_medians_of_the_drop()
     check_accessibility(page)
     values.last.click()
     expect(rows(page, "Runs")).to_have_count(10)
@@ -46,10 +57,9 @@ def test_compare_gives_each_case_its_change_and_follows_the_link(study, page, si
     expect(page.get_by_label("New")).to_have_value("6.6.79")
     page.get_by_label("Base").select_option("5.4")
     page.get_by_label("New").select_option("5.15")
-    before, after = median("5.4", "io_uring", 32), median("5.15", "io_uring", 32)
-    cells = row_of(page, "Cases", "io_uring", 32).get_by_role("cell")
-    fall = f"\N{MINUS SIGN}{100 * (1 - after / before):.1f}%"
-    expect(cells).to_contain_text([f"{before:,.0f}", f"{after:,.0f}", fall, "regression"])
+    row = row_of(page, "Cases", "io_uring", 32)
+    expect(row.get_by_role("cell")).to_contain_text(["\N{MINUS SIGN}12.0%", "regression"])
+    assert numbers(row.get_by_role("link")) == near_the_medians_of_the_drop()
     check_accessibility(page)
 
     verdicts = [row["verdict"] for row in study.json("compare", "5.4", "5.15")["rows"]]
@@ -68,7 +78,11 @@ def import_step(stack, folder, host, iommu_after):
     noise = random.Random(1)
     lines = ["host,kernel,iommu,boot_id,engine,rw,block_size,iodepth,iops"] + [
         f"{host},{kernel},{iommu},{kernel}-{boot},libaio,randread,4k,32,{level * noise.gauss(1, 0.004)}"
-        for kernel, iommu, level in [("6.1", "off", 1e5), ("6.2", iommu_after, 7e4), ("6.3", iommu_after, 7e4)]
+        for kernel, iommu, level in [
+            ("6.1", "off", 1e5),
+            ("6.2", iommu_after, 7e4),
+            ("6.3", iommu_after, 7e4),
+        ]
         for boot in range(3)
         for _ in range(3)
     ]

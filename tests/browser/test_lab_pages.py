@@ -5,9 +5,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from iolab_agent.wire.enrolment import Credentials
 from tests.support.pages import click, confirm, fact, rows
 from tests.support.played_agent import BOOTS, SCRATCH, PlayedAgent, drive, submit
-from iolab_agent.wire.enrolment import Credentials
 
 
 class EnrolledAgent(PlayedAgent):
@@ -49,7 +49,9 @@ def test_a_host_is_added_drained_reserved_and_revoked(sandbox, api, page, sign_i
 
     EnrolledAgent(api, token).heartbeat()
     page.get_by_role("link", name="box-1").click()
-    expect(fact(page.get_by_role("region", name="Target nvme"), "Granted")).to_have_text("read, write, discard")
+    expect(fact(page.get_by_role("region", name="Target nvme"), "Granted")).to_have_text(
+        "read, write, discard"
+    )
     expect(fact(page, "Installed")).to_have_text("6.1.0 (default)6.12.0")
     submit(api, hosts="box-1", title="Waiting")
     expect(rows(page, "Queue")).to_contain_text(["Waiting"])
@@ -106,7 +108,9 @@ def test_a_sweep_across_boots_overwrites_a_drive_only_once_its_name_is_typed(
     expect(rows(page, "Reboots")).to_contain_text(["default kernel", "IOMMU translated", "IOMMU off"])
 
 
-def test_a_sweep_is_put_on_a_schedule_and_taken_off(sandbox, api, page, sign_in, problems, check_accessibility):
+def test_a_sweep_is_put_on_a_schedule_and_taken_off(
+    sandbox, api, page, sign_in, problems, check_accessibility
+):
     problems.expect("422")
     enrol(api, "box-3")
     sign_in(page, sandbox, "/sweeps/new?host=box-3&title=Fridays")

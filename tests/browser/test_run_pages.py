@@ -67,7 +67,9 @@ def test_a_run_shows_its_histogram_and_timeline_or_why_it_has_none(
     sign_in(page, sandbox, "/runs?host=samples")
     page.get_by_role("link", name="psync").click()
     expect(fact(page, "p99 latency")).to_have_text("2 ms")
-    histogram, timeline = (page.get_by_role("figure", name=name) for name in ("Latency histogram", "Timeline"))
+    histogram, timeline = (
+        page.get_by_role("figure", name=name) for name in ("Latency histogram", "Timeline")
+    )
     expect(histogram.locator(".recharts-reference-area")).to_have_count(2)
     click(histogram, "Table")
     expect(histogram.get_by_role("cell")).to_have_text(["10 µs", "11.2 µs", "95", "2 ms", "2.24 ms", "5"])

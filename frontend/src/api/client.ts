@@ -6,7 +6,11 @@ export type Schemas = components["schemas"];
 export const api = createClient<paths>();
 
 /** The body that a GET of this path gives. */
-export type Answer<Path extends ClientPathsWithMethod<typeof api, "get">> = MethodResponse<typeof api, "get", Path>;
+export type Answer<Path extends ClientPathsWithMethod<typeof api, "get">> = MethodResponse<
+  typeof api,
+  "get",
+  Path
+>;
 
 /** `status` is 0 when the server did not answer. */
 export class ApiError extends Error {

@@ -38,6 +38,7 @@ export const theme = createTheme({
     fontWeight: "600",
     sizes: { h1: { fontSize: "1.25rem" }, h2: { fontSize: "0.9375rem" }, h3: { fontSize: "0.875rem" } },
   },
+  fontWeights: { medium: "500" },
   defaultRadius: "sm",
   cursorType: "pointer",
   respectReducedMotion: true,

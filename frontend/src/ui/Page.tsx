@@ -71,7 +71,11 @@ export function Panel({ children }: { children: ReactNode }) {
   return <div className={classes.section}>{children}</div>;
 }
 
-/** A wide and a narrow column, which stack on a small screen. */
-export function Columns({ children }: { children: ReactNode }) {
-  return <div className={classes.columns}>{children}</div>;
+/** A wide and a narrow column, which stack on a small screen. `level` gives both one height. */
+export function Columns({ level, children }: { level?: boolean; children: ReactNode }) {
+  return (
+    <div className={classes.columns} style={level ? { alignItems: "stretch" } : undefined}>
+      {children}
+    </div>
+  );
 }

@@ -4,10 +4,11 @@ import { Link } from "@tanstack/react-router";
 import * as z from "zod";
 import { api, type Schemas, unwrap } from "../../api/client";
 import { FacetFilters } from "../../charts/FacetFilters";
-import { cellFilter, FILTER_LABELS, pickFilter } from "../../lib/filters";
+import { useFacets } from "../../charts/queries";
+import { type CellFilter, cellFilter, FILTER_LABELS, pickFilter } from "../../lib/filters";
 import { list, useUrlState } from "../../lib/urlState";
 import { Page, Panel } from "../../ui/Page";
-import { Empty, Loaded } from "../../ui/states";
+import { Empty, Loaded, Loading } from "../../ui/states";
 import { useMetricLabels } from "../runs/metrics";
 import { Comparison, VERDICTS } from "./Comparison";
 
@@ -31,31 +32,47 @@ const AXIS_LABELS: Record<string, string> = { ...FILTER_LABELS, kernel_build: "K
 /** A value from the link stays on offer, even a kernel's prefix. */
 const including = <T,>(values: T[], value: T) => [...new Set([...values, value])];
 
-export default function ComparePage() {
-  const [state, update] = useUrlState(search);
-  const filters = pickFilter(state);
-  const choices = useQuery({
+function useChoices(filters: Partial<CellFilter>) {
+  return useQuery({
     queryKey: ["compare choices", filters],
     queryFn: () => unwrap(api.GET("/api/v1/compare/choices", { params: { query: filters } })),
   });
+}
+
+export default function ComparePage() {
+  const [state, update] = useUrlState(search);
+  const filters = pickFilter(state);
+  const facets = useFacets(filters);
+  const hosts = facets.data?.facets.find((facet) => facet.name === "host")?.values ?? [];
+  const busiest = hosts.toSorted((a, b) => b.runs - a.runs).slice(0, 1);
+  const choices = useChoices(filters);
+  // Hosts are never compared with each other, so the first sides on offer come from one of them.
+  const suggested = useChoices(
+    hosts.length > 1 ? { host: busiest.map(({ value }) => value), ...filters } : filters,
+  );
   return (
     <Page title="Compare" description="Any two kernels, settings, engines or sweeps, case by case.">
       <FacetFilters value={filters} onChange={update} />
-      <Loaded query={choices} height={420}>
-        {(found) => <Sides choices={found} />}
-      </Loaded>
+      {facets.isPending || suggested.isPending ? (
+        <Loading height={420} />
+      ) : (
+        <Loaded query={choices} height={420}>
+          {(found) => <Sides choices={found} suggested={[...(suggested.data ?? []), ...found]} />}
+        </Loaded>
+      )}
     </Page>
   );
 }
 
-function Sides({ choices }: { choices: Schemas["Choice"][] }) {
+function Sides({ choices, suggested }: Record<"choices" | "suggested", Schemas["Choice"][]>) {
   const [state, update] = useUrlState(search);
   const { metric, threshold } = state;
-  const by = state.by ?? (state.base ? undefined : choices[0]?.by) ?? "kernel";
-  const values = choices.find((choice) => choice.by === by)?.values ?? [];
+  const by = state.by ?? (state.base ? undefined : suggested[0]?.by) ?? "kernel";
+  const valuesIn = (found: Schemas["Choice"][]) => found.find((choice) => choice.by === by)?.values ?? [];
+  const values = valuesIn(choices);
   // Unless the link says otherwise, the newest against the one before it.
-  const base = state.base ?? values.at(-2) ?? "";
-  const next = state.new ?? values.at(-1) ?? "";
+  const base = state.base ?? valuesIn(suggested).at(-2) ?? "";
+  const next = state.new ?? valuesIn(suggested).at(-1) ?? "";
   const request = { ...pickFilter(state), by, base, new: next, metric, threshold };
   const comparison = useQuery({
     queryKey: ["compare", request],

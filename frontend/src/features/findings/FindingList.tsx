@@ -12,7 +12,7 @@ const SEVERITY_TONES: Partial<Record<Finding["severity"], Tone>> = {
 
 export function SeverityTag({ finding }: { finding: Finding }) {
   if (finding.kind === "improvement") return <Tag tone="good">improved</Tag>;
-  return <Tag tone={SEVERITY_TONES[finding.severity]}>{finding.severity}</Tag>;
+  return <Tag tone={finding.open ? SEVERITY_TONES[finding.severity] : "muted"}>{finding.severity}</Tag>;
 }
 
 export function StatusTags({ finding }: { finding: Finding }) {
@@ -32,7 +32,7 @@ export function FindingList({ findings }: { findings: Finding[] }) {
       {findings.map((finding) => (
         <li key={finding.id}>
           <div className={classes.size}>
-            <strong data-tone={finding.kind === "regression" ? "bad" : "good"}>
+            <strong data-tone={finding.open ? "bad" : finding.kind === "improvement" ? "good" : "muted"}>
               {formatChange(finding.change)}
             </strong>
             <SeverityTag finding={finding} />

@@ -118,20 +118,20 @@ function Evidence({ finding }: { finding: FindingDetail }) {
               }}
             />
           )}
-          <AffectedCases
-            finding={finding}
-            plotted={plotted}
-            onPlot={(index) => update({ plot: index || undefined })}
-          />
-        </Stack>
-        <Stack gap="sm">
-          <Cause finding={finding} />
           <Section title="What differs">
             <Differences of={finding} sides={["Before", "After"]} />
           </Section>
+        </Stack>
+        <Stack gap="sm">
+          <Cause finding={finding} />
           <Triage finding={finding} />
         </Stack>
       </Columns>
+      <AffectedCases
+        finding={finding}
+        plotted={plotted}
+        onPlot={(index) => update({ plot: index || undefined })}
+      />
     </Page>
   );
 }
@@ -223,22 +223,22 @@ function AffectedCases({ finding, plotted, onPlot }: CasesProps) {
           {
             title: "95% interval",
             kind: "num",
-            cell: (series) => (
-              <>
-                {describeInterval(series)}
-                <div className="muted">
-                  {describeEvidence(
-                    [series.runs_before, series.runs_after],
-                    [series.boots_before, series.boots_after],
-                  )}
-                </div>
-              </>
-            ),
+            cell: describeInterval,
           },
           {
             title: "Against zero",
             secondary: true,
             cell: (series) => <IntervalBar estimate={series} range={range} tone={tone} />,
+          },
+          {
+            title: "Each side has",
+            kind: "nowrap",
+            secondary: true,
+            cell: (series) =>
+              describeEvidence(
+                [series.runs_before, series.runs_after],
+                [series.boots_before, series.boots_after],
+              ),
           },
         ]}
       />

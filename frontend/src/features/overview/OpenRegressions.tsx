@@ -12,6 +12,8 @@ export function OpenRegressions({ kernels }: { kernels: number }) {
   const query = useFindings({});
   const open = query.data?.filter((finding) => finding.open) ?? [];
   const past = query.data?.filter((finding) => finding.kind === "regression" && !finding.open) ?? [];
+  // Where few are open, those that recovered or were closed tell the rest of the story.
+  const shown = [...open, ...past].slice(0, Math.max(2, Math.min(SHOWN, open.length)));
   const title = open.length
     ? plural(open.length, "open regression")
     : query.data
@@ -28,8 +30,7 @@ export function OpenRegressions({ kernels }: { kernels: number }) {
     >
       <Loaded query={query} height={56}>
         {() => {
-          if (open.length) return <FindingList findings={open.slice(0, SHOWN)} />;
-          if (past.length) return <FindingList findings={past.slice(0, 2)} />;
+          if (shown.length) return <FindingList findings={shown} />;
           return (
             <Text c="dimmed" size="xs">
               {kernels > 1

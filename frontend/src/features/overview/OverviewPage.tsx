@@ -43,7 +43,7 @@ export default function OverviewPage() {
         {({ runs }) =>
           runs || live ? (
             <>
-              <Columns>
+              <Columns level>
                 <OpenRegressions kernels={count("kernel")} />
                 <LabNow sweeps={sweeps} />
               </Columns>

@@ -20,7 +20,7 @@ export function Checks({ label, checks }: { label: string; checks: Check[] }) {
       rows={checks.toSorted((a, b) => urgency(a) - urgency(b))}
       rowKey={(_, index) => index}
       columns={[
-        { title: "Check", cell: (check) => check.name.replaceAll("_", " ") },
+        { title: "Check", kind: "nowrap", cell: (check) => check.name.replaceAll("_", " ") },
         { title: "Outcome", cell: (check) => <Tag tone={TONES[check.status]}>{check.status}</Tag> },
         { title: "What was seen", cell: (check) => check.message },
       ]}

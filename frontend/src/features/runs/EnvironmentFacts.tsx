@@ -12,9 +12,12 @@ interface Props {
   before?: [string, ReactNode][];
 }
 
+const byName = (values: Record<string, string> = {}) =>
+  Object.entries(values).toSorted(([a], [b]) => a.localeCompare(b));
+
 /** What keeps runs apart, and folded beneath it all else that was observed. */
 export function EnvironmentFacts({ environment, before = [] }: Props) {
-  const facts = Object.entries(environment.facts ?? {});
+  const facts = byName(environment.facts);
   return (
     <Stack gap="xs">
       <Facts
@@ -32,7 +35,7 @@ export function EnvironmentFacts({ environment, before = [] }: Props) {
             ),
           ],
           ["Tool", environment.tool ?? undefined],
-          ...Object.entries(environment.settings ?? {}),
+          ...byName(environment.settings),
         ]}
       />
       {facts.length > 0 && (

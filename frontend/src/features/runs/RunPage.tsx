@@ -48,7 +48,10 @@ function Detail({ run, label, fio_job }: Answer<"/api/v1/runs/{run_id}">) {
     .filter(Boolean)
     .join(" · ");
   const labels = useMetricLabels({ host: [host], case_id: [case_id] });
-  const metrics = Object.entries(run.metrics ?? {});
+  const order = [...labels.keys()];
+  const metrics = Object.entries(run.metrics ?? {}).toSorted(
+    ([a], [b]) => order.indexOf(a) - order.indexOf(b),
+  );
   return (
     <Page
       title={label}

@@ -28,7 +28,8 @@ const Y = {
 const FLOOR = 0.5;
 
 const below = (value: string) => ({ ...TEXT, value, position: "insideBottom", offset: 2 }) as const;
-const colourOf = ({ engine }: Run) => lineLook({ engine, hue: 0, variant: 0, label: "", knee: null, points: [] }).colour;
+const colourOf = ({ engine }: Run) =>
+  lineLook({ engine, hue: 0, variant: 0, label: "", knee: null, points: [] }).colour;
 
 function Absent({ title, children }: { title: string; children: string }) {
   return (

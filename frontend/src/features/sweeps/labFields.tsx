@@ -109,11 +109,11 @@ function PreparationFields(form: FormProps) {
             {...bind(form, "drive")}
           />
           <NativeSelect
-            label="Pin next to the drive"
+            label="Pin to its node"
             data={choices({ true: "yes", false: "no" })}
             {...bind(form, "pin")}
           />
-          <TextInput label="Cool-down before a job" placeholder={unset} {...bind(form, "cool_down")} />
+          <TextInput label="Cool-down" placeholder={unset} {...bind(form, "cool_down")} />
           <TextInput label="Rest every hour" placeholder={unset} {...bind(form, "hourly_rest")} />
           <TextInput label="Governors" placeholder={unset} {...bind(form, "governor")} />
           <TextInput label="Schedulers" placeholder={unset} {...bind(form, "scheduler")} />

@@ -60,7 +60,9 @@ export function RunningNow({ sweep }: { sweep: Sweep }) {
     <Text size="xs" truncate>
       {job
         ? `Now on ${job.host}: ${[job.label, job.boot].filter(Boolean).join(", on ")}`
-        : "Waiting for the next job to start"}
+        : sweep.progress.running
+          ? "Measuring"
+          : "Waiting for the next job to start"}
       {others.length > 0 && `, and ${plural(others.length, "other job")}`}
     </Text>
   );

@@ -33,7 +33,7 @@ export const WORKLOADS = {
     ],
     usual: ["libaio", "io_uring", "io_uring+sqpoll"],
     options: [
-      { name: "buffered", label: "Buffered (not O_DIRECT)", choices: BOTH },
+      { name: "buffered", label: "Buffered", choices: BOTH },
       { name: "cache", label: "Page cache", choices: ["cold", "hot"] },
       { name: "shared_files", label: "Threads share files", choices: BOTH },
       { name: "linked_fsync", label: "Linked fsync", choices: BOTH },
@@ -41,7 +41,7 @@ export const WORKLOADS = {
       { name: "files", label: "Files a thread", placeholder: "1" },
       { name: "submit_batch", label: "Submit batch", placeholder: "1" },
       { name: "complete_batch", label: "Complete batch", placeholder: "1" },
-      { name: "fsync_every", label: "Writes between fsyncs", placeholder: "never" },
+      { name: "fsync_every", label: "fsync every", placeholder: "N writes" },
       { name: "cpus", label: "CPUs", placeholder: "all" },
     ],
   },
