@@ -73,7 +73,7 @@ class Drawing:
             title=title,
             conditions=wording.caption_of(unsaid, workload),
             lines=self._lines(samples),
-            marks=[mark for mark in marks if mark.x in self.ticks],
+            marks=[mark for key in self.ticks for mark in marks if mark.x == key],
         )
 
     def _lines(self, samples: list[Sample]) -> list[Line]:

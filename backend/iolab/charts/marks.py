@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import JSONPATH
-from sqlalchemy.orm import Session, defer
+from sqlalchemy.orm import Session
 
+from iolab.analysis.differences import bearing_settings, changed_settings
 from iolab.charts.baselines import setting_changes
 from iolab.charts.dimensions import is_setting, key_of
 from iolab.charts.layout import group_by, sorted_groups
@@ -16,9 +16,11 @@ from iolab.charts.schemas import Mark
 from iolab.db import one_of
 from iolab.findings.models import Finding
 from iolab.hosts.models import Host
+from iolab_agent.wire.environment import Environment
 
 _KNEE_SHARE = 0.95
 _MOST_NAMED = 3
+_OF_SERIES = ("target", "direction")
 
 
 def setting_marks(samples: Iterable[Sample], kept: Sequence[str]) -> list[Mark]:
@@ -61,14 +63,20 @@ def finding_marks(db: Session, samples: Sequence[Sample]) -> dict[Sample, list[M
     hosts, kernels, metrics = ({key[part] for key in at} for part in range(3))
     marks: defaultdict[Sample, list[Mark]] = defaultdict(list)
     for metric in metrics:
-        cases = sa.func.jsonb_path_query_array(Finding.series[metric], sa.cast("$[*].case_id", JSONPATH))
-        query = sa.select(Finding, Host.name, cases).join(Host).order_by(Finding.id)
+        query = sa.select(Finding, Host.name, Finding.series[metric]).join(Host).order_by(Finding.id)
         query = query.where(Finding.current, Finding.state != "invalid", Finding.series.has_key(metric))
         query = query.where(one_of(Host.name, hosts), one_of(Finding.kernel_after, kernels))
-        for finding, host, moved in db.execute(query.options(defer(Finding.evidence))):
+        for finding, host, moved in db.execute(query):
             text = f"{finding.kind} at {finding.kernel_after}, cause: {finding.cause}"
-            for case in set(moved):
-                for sample in at.get((host, finding.kernel_after, metric, case), ()):
-                    x = key_of(sample.place["kernel"])
-                    marks[sample].append(Mark(x=x, kind=finding.kind, text=text, finding=finding.id))
+            after = bearing_settings(Environment.model_validate(finding.evidence["after"]))
+            for series in moved:
+                for sample in at.get((host, finding.kernel_after, metric, series["case_id"]), ()):
+                    own = (sample.place.get(name, series[name]) == series[name] for name in _OF_SERIES)
+                    # What a setting did is not marked on the runs that were made without it.
+                    spared = finding.cause != "kernel" and changed_settings(
+                        after, bearing_settings(sample.environment)
+                    )
+                    if all(own) and not spared:
+                        x = key_of(sample.place["kernel"])
+                        marks[sample].append(Mark(x=x, kind=finding.kind, text=text, finding=finding.id))
     return marks

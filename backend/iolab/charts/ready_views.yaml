@@ -78,7 +78,14 @@ io-models:
     - title: Time an event against watched descriptors
       x: option.descriptors
       metric: [mean_ns]
-      where: ["workload:ipc", "option.batch:1", "option.message_size:64"]
+      series: [engine, option.untimed_write]
+      where:
+        - "workload:ipc"
+        - "option.message_size:64"
+        - "option.descriptors:1"
+        - "option.descriptors:10"
+        - "option.descriptors:100"
+        - "option.descriptors:1000"
     - title: Time an event against events ready at once
       x: option.batch
       metric: [mean_ns, syscalls_per_op]
@@ -87,7 +94,7 @@ io-models:
     - title: Time an event against message size
       x: option.message_size
       metric: [mean_ns]
-      where: ["workload:ipc", "option.descriptors:1"]
+      where: ["workload:ipc", "option.descriptors:1", "option.untimed_write:false"]
 
 many-files:
   title: Many files

@@ -62,7 +62,7 @@ export function BarPlot({ figure, panel, axis, width, handlers }: Props) {
       data={rows.map((_, index) => ({ index, span: axis.domain }))}
       accessibilityLayer={false}
     >
-      <CartesianGrid {...GRID} horizontal={false} />
+      <CartesianGrid {...GRID} horizontal={false} syncWithTicks />
       <XAxis
         {...AXIS}
         allowDataOverflow={false}

@@ -12,6 +12,8 @@ import { AXIS, CHARACTER, GRID, RULE, shorten, TEXT } from "./axes";
 import { lineLook, Marker } from "./engineStyle";
 import {
   type Figure,
+  findingSign,
+  findingsOf,
   isPercent,
   isRelative,
   type Line,
@@ -78,7 +80,7 @@ export function LinePlot({ figure, panel, axis, width, height, handlers, onZoom 
       margin={{ top: 16, right: 8, bottom: 0, left: 0 }}
       accessibilityLayer={false}
     >
-      <CartesianGrid {...GRID} vertical={false} />
+      <CartesianGrid {...GRID} vertical={false} syncWithTicks />
       <XAxis
         {...AXIS}
         type="number"
@@ -102,7 +104,10 @@ export function LinePlot({ figure, panel, axis, width, height, handlers, onZoom 
         width={46}
         axisLine={false}
         tickLine={false}
-        padding={{ top: 6, bottom: axis.domain[0] === 0 && !isRelative(figure) ? 0 : 8 }}
+        padding={{
+          top: changes.length ? 18 : 6,
+          bottom: axis.domain[0] === 0 && !isRelative(figure) ? 0 : 8,
+        }}
       />
       {onZoom && figure.kind !== "throughput" && <ZoomArea ticks={ticks} onZoom={onZoom} />}
       {isRelative(figure) && <ReferenceLine y={isPercent(figure) ? 0 : 1} {...RULE} />}
@@ -115,9 +120,20 @@ export function LinePlot({ figure, panel, axis, width, height, handlers, onZoom 
           strokeDasharray="3 3"
           label={{
             ...TEXT,
-            position: "top",
-            value: changes.length > 1 ? `[${index + 1}]` : shorten(mark.text.split(";")[0] ?? "", 32),
+            position: "insideTopRight",
+            value:
+              changes.length > 1 || width < 600
+                ? `[${index + 1}]`
+                : shorten(mark.text.split(";")[0] ?? "", 32),
           }}
+        />
+      ))}
+      {[...Map.groupBy(findingsOf(panel), (mark) => mark.x)].map(([key, marks]) => (
+        <ReferenceLine
+          key={key}
+          x={ticks.find((tick) => tick.key === key)?.position}
+          {...GRID}
+          label={{ ...TEXT, position: "top", value: marks.map(findingSign).join(" ") }}
         />
       ))}
       {panel.lines.map((line) => {
@@ -146,7 +162,7 @@ export function LinePlot({ figure, panel, axis, width, height, handlers, onZoom 
             dot={({ cx, cy, index }) => {
               const { point, drawn } = data[index] ?? {};
               if (!point || !drawn || cx == null || cy == null) return <g key={index} />;
-              return <Dot key={index} {...{ x: cx, y: cy, line, point, drawn, panel, axis, handlers }} />;
+              return <Dot key={index} {...{ x: cx, y: cy, line, point, drawn, axis, handlers }} />;
             }}
           />
         );
@@ -155,7 +171,7 @@ export function LinePlot({ figure, panel, axis, width, height, handlers, onZoom 
   );
 }
 
-interface DotProps extends Pick<Props, "panel" | "axis" | "handlers"> {
+interface DotProps extends Pick<Props, "axis" | "handlers"> {
   x: number;
   y: number;
   line: Line;
@@ -163,7 +179,7 @@ interface DotProps extends Pick<Props, "panel" | "axis" | "handlers"> {
   drawn: Plotted;
 }
 
-function Dot({ x, y, line, point, drawn, panel, axis, handlers }: DotProps) {
+function Dot({ x, y, line, point, drawn, axis, handlers }: DotProps) {
   const scale = useYAxisScale();
   const look = lineLook(line);
   const [floor, ceiling] = axis.domain;
@@ -172,7 +188,6 @@ function Dot({ x, y, line, point, drawn, panel, axis, handlers }: DotProps) {
   const caps = [bottom, top].filter(
     (_, end) => drawn.span && floor <= (drawn.span[end] ?? 0) && (drawn.span[end] ?? 0) <= ceiling,
   );
-  const finding = panel.marks.find((mark) => mark.finding !== null && point.findings.includes(mark.finding));
   return (
     <g {...handlers(line, point)} data-value={drawn.value} pointerEvents="all">
       {drawn.span && (
@@ -183,6 +198,7 @@ function Dot({ x, y, line, point, drawn, panel, axis, handlers }: DotProps) {
           pointerEvents="none"
         />
       )}
+      {point.findings.length > 0 && <circle cx={x} cy={y} r={8} fill={look.colour} opacity={0.3} />}
       <Marker look={look} x={x} y={y} hollow={point.status === "suspect"} />
       <circle
         cx={x}
@@ -192,12 +208,6 @@ function Dot({ x, y, line, point, drawn, panel, axis, handlers }: DotProps) {
         stroke={line.knee === point.x ? "currentColor" : "none"}
         strokeOpacity={0.6}
       />
-      {finding && (
-        <text {...TEXT} x={x + 7} y={finding.kind === "regression" ? y + 14 : y - 6} fontSize={10}>
-          {finding.kind === "regression" ? "▼" : "▲"}
-          {finding.finding}
-        </text>
-      )}
     </g>
   );
 }

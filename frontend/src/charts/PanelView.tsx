@@ -7,6 +7,8 @@ import {
   betterText,
   caveatsOf,
   type Figure,
+  findingSign,
+  findingsOf,
   type Line,
   metricOf,
   type Panel,
@@ -90,7 +92,7 @@ export function Legend({ lines }: { lines: Line[] }) {
 function Footnotes({ figure, panel }: Pick<Props, "figure" | "panel">) {
   const frozen = use(Frozen);
   const changes = panel.marks.filter((mark) => mark.kind === "setting");
-  const findings = panel.marks.filter((mark) => mark.finding !== null);
+  const findings = findingsOf(panel);
   const caveats = caveatsOf(figure, panel);
   return (
     <ul className={classes.footnotes}>
@@ -103,7 +105,7 @@ function Footnotes({ figure, panel }: Pick<Props, "figure" | "panel">) {
         </li>
       ))}
       {findings.map((mark) => {
-        const name = `${mark.kind === "regression" ? "▼" : "▲"} Finding ${mark.finding}`;
+        const name = `Finding ${findingSign(mark)}`;
         return (
           <li key={mark.finding} data-tone={mark.kind === "regression" ? "bad" : "good"} data-finding>
             <b>

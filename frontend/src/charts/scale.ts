@@ -117,7 +117,7 @@ export function valueAxis(figure: Figure, panel: Panel): ValueAxis {
     ticks: scale.ticks.map((tick) => tick * size),
     label: label([unit, log && "log scale"].filter(Boolean).join(", ")),
     format: (value) =>
-      unit && value / size < 1e5
+      scale.domain[1] < 1e4
         ? `${+(value / size).toPrecision(6)}`
         : digits.format(value / size).replace("K", "k"),
   };

@@ -1,0 +1,154 @@
+"""The dashboard over 1,000,000 synthetic runs: 20 hosts x 50 kernels x 100 cases x 10 repeats.
+
+    python benchmarks/charts.py
+
+Needs the built UI, Chromium and about 1 GB in the temporary directory. Exits 1 if a target is missed.
+"""
+
+import argparse
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import product
+from pathlib import Path
+from statistics import median
+
+import httpx
+import sqlalchemy as sa
+from playwright.sync_api import sync_playwright
+
+from iolab.auth import service as auth
+from iolab.db import get_engine, new_session
+from iolab.local.postgres import Postgres
+from iolab.migrate import migrate
+from iolab.runs.summaries import refresh_cells
+from iolab.runs.tags import ensure_cells
+from iolab_agent.wire.run import Run
+
+ENGINES = ("libaio", "io_uring", "io_uring+iopoll", "io_uring+sqpoll", "io_uring+sqpoll+iopoll")
+KERNELS = [f"{5 + number // 25}.{number % 25}.0" for number in range(50)]
+CASES = list(product(ENGINES, ("randread", "randwrite"), (2**power for power in range(10))))
+QUERIES = {
+    "history of one case": "figure?host={host}&rw=randread&iodepth=32",
+    "best IOPS, a whole host": "figure?host={host}&best_over=iodepth",
+    "heat map, a whole host": "figure?host={host}&best_over=iodepth&kind=heatmap&baseline=kernel:previous",
+    "IOPS against depth": "figure?host={host}&kernel=6.24.0&x=iodepth",
+    "one series on 20 hosts": "figure?rw=randread&iodepth=32&engine=io_uring&facet=host",
+    "which engine": "engine-advice?host={host}&budget_us=500",
+    "default view, no filter": "view",
+    "facet counts, no filter": "facets",
+}
+_RUNS = sa.text("""
+    INSERT INTO runs (id, cell_id, status, iops, bandwidth_bytes_per_s, p50_ns, p99_ns)
+    SELECT gen_random_uuid(), cell, 'ok', iops, iops * 4096, 1e9 * iodepth / iops, 3e9 * iodepth / iops
+    FROM (
+        SELECT cells.id AS cell, iodepth,
+               (3e5 + 1e4 * length(engine)) * iodepth / (iodepth + 4) * (0.99 + random() / 50) AS iops
+        FROM cells JOIN cases ON cases.id = case_id, generate_series(1, 10)
+        WHERE cells.id = ANY(:cells)
+    ) AS made_up
+""")
+
+
+def fill() -> None:
+    with new_session() as db:
+        for host in range(20):
+            tags = (
+                Run(host=f"host{host}", kernel=kernel, engine=engine, rw=rw, block_size=4096, iodepth=depth)
+                for kernel, (engine, rw, depth) in product(KERNELS, CASES)
+            )
+            cells = ensure_cells(db, list(tags))
+            db.execute(_RUNS, {"cells": cells})
+            refresh_cells(db, cells)
+            db.commit()
+    with get_engine().connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.execute(sa.text("VACUUM ANALYZE"))
+
+
+@contextmanager
+def served(listener: socket.socket) -> Iterator[httpx.Client]:
+    with new_session() as db:
+        headers = {"Authorization": f"Bearer {auth.issue_token(db, auth.ensure_admin(db), 'api')}"}
+        db.commit()
+    command = [sys.executable, "-m", "iolab", "serve", "--fd", str(listener.fileno())]
+    url = f"{os.environ['IOLAB_PUBLIC_URL']}/api/v1/"
+    with subprocess.Popen(command, pass_fds=[listener.fileno()]) as server:
+        try:
+            with httpx.Client(base_url=url, headers=headers, timeout=300, trust_env=False) as api:
+                api.get("session").raise_for_status()
+                yield api
+        finally:
+            server.terminate()
+
+
+def time_query(api: httpx.Client, query: str) -> list[float]:
+    """Milliseconds for each of 20 requests, a host each, fastest first."""
+    times = []
+    for host in range(20):
+        start = time.perf_counter()
+        api.get(query.format(host=f"host{host}")).raise_for_status()
+        times.append((time.perf_counter() - start) * 1000)
+    return sorted(times)
+
+
+def open_permalink(url: str) -> tuple[float, float]:
+    """Milliseconds until a point is drawn, the median of five new browser profiles, and kB of script."""
+    scripts = "performance.getEntriesByType('resource').filter(file => file.name.endsWith('.js'))"
+    times, size = [], 0.0
+    with sync_playwright() as playwright:
+        arguments = ["--no-sandbox"] if os.geteuid() == 0 else []
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=arguments)
+        for _ in range(5):
+            page = browser.new_page()
+            page.goto(url, wait_until="commit")
+            drawn = page.wait_for_function(
+                "() => document.querySelector('[data-value]') && performance.now()"
+            )
+            times.append(float(drawn.json_value()))
+            size = page.evaluate(f"{scripts}.reduce((sum, file) => sum + file.encodedBodySize, 0)") / 1000
+            page.close()
+    return median(times), size
+
+
+def measure(api: httpx.Client) -> bool:
+    met = True
+    for name, query in QUERIES.items():
+        times = time_query(api, query)
+        print(f"{name:28} median {median(times):5.0f} ms   p95 {times[18]:5.0f} ms (target 200)", flush=True)
+        met &= times[18] < 200
+    shared = api.post("result-sets", json={"filters": {"host": ["host0"]}, "public": True})
+    print(f"freezing 50,000 runs         {shared.raise_for_status().elapsed.total_seconds():.1f} s")
+    drawn_ms, script_kb = open_permalink(shared.json()["url"])
+    print(f"their permalink, cold        {drawn_ms:.0f} ms (target 1500), {script_kb:.0f} kB of script (350)")
+    print(f"load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} CPUs")
+    return met and drawn_ms < 1500 and script_kb < 350
+
+
+def main() -> int:
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    with tempfile.TemporaryDirectory() as home, socket.create_server(("127.0.0.1", 0)) as listener:
+        postgres = Postgres(Path(home), Path(home) / "log", durable=False)
+        os.environ |= {
+            "IOLAB_DATABASE_URL": postgres.url,
+            "IOLAB_REDIS_URL": f"unix://{home}/unused",
+            "IOLAB_PUBLIC_URL": f"http://127.0.0.1:{listener.getsockname()[1]}",
+        }
+        try:
+            postgres.process.start()
+            postgres.process.wait_until_ready()
+            migrate()
+            fill()
+            with served(listener) as api:
+                return 0 if measure(api) else 1
+        finally:
+            postgres.process.stop()
+
+
+if __name__ == "__main__":
+    sys.exit(main())
