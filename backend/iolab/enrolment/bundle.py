@@ -25,7 +25,7 @@ from iolab_agent.errors import IolabError
 
 TOP = "iolab-agent"
 # Those of agent/pyproject.toml, which an installed server does not have.
-REQUIREMENTS = ("celery[redis]", "httpx", "pydantic", "typer")
+REQUIREMENTS = ("celery[redis]", "httpx", "pydantic", "typer", "tzdata")
 
 Contents = dict[str, Path | str]  # A file to copy, or the text of a script.
 
