@@ -3,6 +3,7 @@
 The server's modules are imported inside the commands, so that all other commands start quickly.
 """
 
+import gc
 import logging
 from typing import Annotated
 
@@ -16,6 +17,9 @@ def _prepare() -> None:
 
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s %(message)s")
     migrate()
+    # An import holds thousands of runs at a time, which by default are scanned for cycles again and again.
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 def serve(
