@@ -142,6 +142,16 @@ def test_the_kernel_before_a_release_is_not_a_late_stable_one(db, api):
     assert (relative["to"], relative["ratio"]) == ("6.6", pytest.approx(1.1))
 
 
+def test_the_kernel_before_is_one_under_the_same_settings_where_there_is_one(db, api):
+    boots = {"6.6.15": "off", "6.6.20": "translated", "6.7": "translated"}
+    store(db, *(make_run(kernel=kernel, iommu=iommu) for kernel, iommu in boots.items()))
+    drawn = points(get(api, "/figure", baseline="kernel:previous")).values()
+    bases = [
+        (point["relative"]["to"], point["relative"]["confounded"]) for point in drawn if point["relative"]
+    ]
+    assert bases == [("6.6.15 · IOMMU off", True), ("6.6.20", False)]
+
+
 def test_a_distribution_merges_counts_and_not_percentiles(db, api):
     store(db, make_run(histogram=[(100, 980)], p99_ns=100), make_run(histogram=[(9000, 20)], p99_ns=9000))
     drawn = {x: value for (_, x), value in values(get(api, "/figure", kind="distribution")).items()}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from iolab.analysis.differences import bearing_settings, changed_settings
 from iolab.analysis.kernels import match_kernels
 from iolab.analysis.lineage import Build, Lineage
-from iolab.charts.dimensions import OPTION, Value, is_setting, key_of, phrase, varying
+from iolab.charts.dimensions import OPTION, Value, in_order, is_setting, key_of, phrase
 from iolab.charts.layout import group_by
 from iolab.charts.samples import Sample, Selection
 from iolab.charts.schemas import Relative
@@ -36,22 +36,32 @@ class Baselines:
         self._index = group_by((sample for sample in samples if sample.boots), self._strict)
         releases = {str(kernel) for sample in samples if (kernel := sample.place.get("kernel"))}
         lineage = Lineage(Build(release, None) for release in releases if self._previous)
+        self._releases = [build.release for build in lineage.builds]
         self._earlier: dict[Value, list[str]] = {
             build.release: [lineage.builds[ancestor].release for ancestor in lineage.ancestors(index)]
             for build, index in lineage.index.items()
         }
 
     def find(self, sample: Sample) -> Sample | None:
-        place = {**sample.place, **self._values}
-        kernels = self._earlier.get(place.get("kernel"), []) if self._previous else [place.get("kernel")]
-        for kernel in kernels:
-            place["kernel"] = kernel
-            if candidates := self._index.get(tuple(map(place.get, self._strict))):
-                return min(candidates, key=lambda other: len(self.unlike(sample, other)))
-        return None
+        own = sample.place.get("kernel")
+        if not self._previous:
+            return self._nearest(sample, self._values.get("kernel", own))
+        found = (self._nearest(sample, kernel) for kernel in self._earlier.get(own, []))
+        base = next((one for one in found if one), None)
+        if base and self.unlike(sample, base):
+            # A stable release in between says more, if it ran under the same settings.
+            first, last = (self._releases.index(str(one.place["kernel"])) for one in (base, sample))
+            between = (self._nearest(sample, kernel) for kernel in self._releases[first:last])
+            return next((one for one in between if one and not self.unlike(sample, one)), base)
+        return base
+
+    def _nearest(self, sample: Sample, kernel: Value) -> Sample | None:
+        place = {**sample.place, **self._values, "kernel": kernel}
+        candidates = self._index.get(tuple(map(place.get, self._strict)), [])
+        return min(candidates, key=lambda other: len(self.unlike(sample, other)), default=None)
 
     def unlike(self, sample: Sample, base: Sample) -> list[str]:
-        return varying((sample.place, base.place), self._loose)
+        return in_order(name for name in self._loose if sample.place[name] != base.place[name])
 
     def relative(self, sample: Sample) -> Relative | None:
         base = self.find(sample) if sample.boots else None
@@ -62,7 +72,8 @@ class Baselines:
         values = {**self._values, **({"kernel": base.place["kernel"]} if self._previous else {})}
         values |= {name: base.place.get(name) for name in self.unlike(sample, base)[:3]}
         to = " · ".join(phrase(name, value) for name, value in values.items())
-        return Relative(ratio=ratio.value, low=low, high=high, to=to)
+        confounded = any(map(is_setting, self.unlike(sample, base)))
+        return Relative(ratio=ratio.value, low=low, high=high, to=to, confounded=confounded)
 
 
 def setting_changes(before: Sample, after: Sample) -> list[str]:

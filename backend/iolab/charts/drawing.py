@@ -129,4 +129,8 @@ class Drawing:
         point.findings = [mark.finding for mark in self._findings.get(sample, ()) if mark.finding]
         if self.baselines:
             point.relative = self.baselines.relative(sample)
+            if point.relative and point.relative.confounded:
+                self.notes.append(
+                    "Some points ran under other settings than their baseline; the table names those."
+                )
         return point

@@ -44,7 +44,8 @@ class Estimate(NamedTuple):
 
 
 def level(boots: Boots) -> float:
-    return median([median(values) for values in boots])
+    medians = list(map(median, boots))
+    return medians[0] if len(medians) == 1 else median(medians)
 
 
 def estimate(boots: Boots) -> Estimate:

@@ -63,7 +63,8 @@ def build_figure(db: Session, spec: ChartSpec) -> Figure:
         axis = axis.model_copy(update={"scale": "linear"})
     return Figure(
         spec=spec,
-        kind=spec.kind,
+        # One value on the x axis makes no line.
+        kind="bar" if spec.kind == "line" and len(axis.ticks) == 1 else spec.kind,
         title=spec.title or wording.title_of(spec, kinds),
         verdict=_verdict(spec, selection, visible, kept, roles, kinds),
         caption=wording.caption_of(selection.shared, selection.shared.get("workload")),

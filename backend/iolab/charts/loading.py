@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
+import psycopg
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
@@ -14,7 +15,7 @@ from iolab.db import one_of
 from iolab.errors import TooLargeError
 from iolab.hosts.models import Host, Target
 from iolab.runs.filters import CellFilter
-from iolab.runs.models import CaseRow, Cell, EnvironmentRow, Summary
+from iolab.runs.models import CaseRow, Cell, EnvironmentRow
 from iolab.runs.queries import select_cells
 from iolab_agent.wire.environment import Environment
 from iolab_agent.wire.workloads import OPTIONS
@@ -23,6 +24,12 @@ MOST_CELLS = 30_000
 
 _CASE_FIELDS = ("workload", "engine", "rw", "block_size", "iodepth", "numjobs")
 _TAGS = (Cell.target_id, Cell.environment_id, Cell.case_id, Cell.direction, Cell.group)
+# The LIMIT keeps this a look-up for each cell: left to itself, the planner reads the whole table.
+_VALUES = """
+    SELECT cell, sound_values, suspect_values
+    FROM unnest(%b::bigint[]) AS cell,
+         LATERAL (SELECT * FROM summaries WHERE cell_id = cell AND metric = %s LIMIT 1) AS summary
+"""
 _COUNTS = (Cell.sound + Cell.suspect, Cell.unsupported, Cell.failed, Cell.reason)
 
 
@@ -149,12 +156,16 @@ def _own_facts(environment: Environment, siblings: Sequence[Environment]) -> dic
 
 
 def _values(db: Session, cells: list[int], metrics: Sequence[str]) -> dict[str, dict[int, Sequence[Any]]]:
-    found: dict[str, dict[int, Sequence[Any]]] = {}
-    for metric in metrics:
-        query = sa.select(Summary.cell_id, Summary.sound_values, Summary.suspect_values)
-        rows = db.connection().execute(query.where(one_of(Summary.cell_id, cells), Summary.metric == metric))
-        found[metric] = {row[0]: row[1:] for row in rows.all()}
-    return found
+    # Sent as binary, which SQLAlchemy cannot ask for: printing and parsing the numbers takes most of the time.
+    connection = cast(psycopg.Connection, db.connection().connection.driver_connection)
+    try:
+        with connection.cursor(binary=True) as cursor:
+            return {
+                metric: {row[0]: row[1:] for row in cursor.execute(_VALUES, (cells, metric)).fetchall()}
+                for metric in metrics
+            }
+    except psycopg.OperationalError as error:
+        raise sa.exc.OperationalError(_VALUES, None, error) from error  # The one that becomes a 503.
 
 
 def _add_cells(sample: Sample, cells: Iterable[Sequence[Any]], values: Mapping[int, Sequence[Any]]) -> None:

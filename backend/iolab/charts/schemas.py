@@ -16,6 +16,7 @@ class Relative(Response):
     low: float | None
     high: float | None
     to: str
+    confounded: bool = Field(description="The baseline ran under other settings, which `to` names.")
 
 
 class Point(Response):

@@ -88,7 +88,8 @@ def _preset_of(db: Session, filters: CellFilter) -> str | None:
 
 
 def _cases(db: Session, filters: CellFilter) -> list[Coordinates]:
-    query = sa.select(CaseRow).where(CaseRow.id.in_(select_cells(db, filters, Cell.case_id)))
+    ids = db.scalars(select_cells(db, filters, Cell.case_id).distinct())
+    query = sa.select(CaseRow).where(one_of(CaseRow.id, ids))
     return [case_coordinates(case) for case in db.scalars(query)]
 
 

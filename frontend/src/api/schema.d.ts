@@ -2131,6 +2131,11 @@ export interface components {
             inspection: components["schemas"]["Inspection"];
             /** Targets */
             targets: components["schemas"]["TargetReport-Input"][];
+            /**
+             * Cpus
+             * @description How many CPUs the agent may use.
+             */
+            cpus?: number | null;
             /** Tools */
             tools?: ("iolab" | "fio")[];
             /** @description Null unless reboots are granted. */
@@ -2768,6 +2773,11 @@ export interface components {
             high: number | null;
             /** To */
             to: string;
+            /**
+             * Confounded
+             * @description The baseline ran under other settings, which `to` names.
+             */
+            confounded: boolean;
         };
         /** Report */
         Report: {

@@ -50,7 +50,7 @@ function rowsOf(figure: Figure, panel: Panel): (Row | null)[] {
 
 export function BarPlot({ figure, panel, axis, width, handlers }: Props) {
   const rows = rowsOf(figure, panel);
-  const longest = Math.max(...rows.map((row) => row?.label.length ?? 0));
+  const longest = Math.max(...rows.map((row) => Math.max(row?.label.length ?? 0, row?.heading?.length ?? 0)));
   const gutter = Math.min(longest * CHARACTER + 16, width * 0.45);
   const every = Math.ceil((axis.ticks.length * 42) / (width - gutter - 76));
   return (

@@ -62,7 +62,8 @@ export function PivotTable({ figure, panel }: { figure: Figure; panel: Panel }) 
 
 function Cell({ figure, line, point }: { figure: Figure; line: Line; point: Point }) {
   const { relative, value } = point;
-  const tone = judge(figure, point);
+  const judged = judge(figure, point);
+  const tone = relative?.confounded && judged !== "muted" ? "warn" : judged;
   const heat = figure.kind === "heatmap" && relative;
   const strength =
     tone === "muted" ? 0 : 10 + 30 * Math.min(1, Math.abs((relative?.ratio ?? 1) - 1) / FULL_COLOUR);
@@ -78,6 +79,7 @@ function Cell({ figure, line, point }: { figure: Figure; line: Line; point: Poin
         {point.status === "suspect" && "⚠ "}
         {heat ? arrow + plottedText(figure, point) : absolute}
         {!heat && relative && <small>{arrow + formatRatio(figure, relative.ratio)}</small>}
+        {relative?.confounded && <small>other settings</small>}
       </PointLink>
     </td>
   );

@@ -103,7 +103,12 @@ export function valueAxis(figure: Figure, panel: Panel): ValueAxis {
     const format = (value: number) => `${formatCompact(value)}×`;
     return { ...linearScale(0, Math.max(high, 1)), label: label("multiple"), format };
   }
-  const log = figure.kind !== "bar" && metric.unit === "ns" && low > 0 && high > LOG_BEYOND * low;
+  // Decided for the whole figure: small multiples on unlike scales would mislead.
+  const spansDecades = (other: Panel) => {
+    const own = extent(figure, other);
+    return Math.max(0, ...own) > LOG_BEYOND * Math.min(...own);
+  };
+  const log = figure.kind !== "bar" && metric.unit === "ns" && low > 0 && figure.panels.some(spansDecades);
   const units = UNITS[metric.unit] ?? [];
   const plain: [string, number] = [["1/s", "count"].includes(metric.unit) ? "" : metric.unit, 1];
   const [unit, size] = units.find(([, step]) => (log ? low : high / 2) >= step) ?? units.at(-1) ?? plain;
