@@ -115,6 +115,8 @@ def check_accessibility():
         for scheme in ("dark", "light"):
             page.emulate_media(color_scheme=scheme)
             expect(page.locator("html")).to_have_attribute("data-mantine-color-scheme", scheme)
+            # A colour on its way from one theme to the other belongs to neither.
+            page.wait_for_function("() => !document.getAnimations().some(a => a instanceof CSSTransition)")
             violations = page.evaluate(
                 "axe.run({resultTypes: ['violations']}).then(found => found.violations)"
             )

@@ -19,9 +19,9 @@ def test_an_archive_goes_in_under_a_guess_that_was_accepted(sandbox, page, sign_
     check_accessibility(page)
 
     preview.get_by_role("group", name="All files").get_by_label("Host").fill("uploaded")
-    click(preview, "Accept all 2 guesses")
+    click(preview, "Accept the 2 guesses")
     expect(preview.get_by_text("800 new runs.", exact=True)).to_be_visible()
-    assert sandbox.cli("runs", "--host", "uploaded", "--json").stdout.strip() == "[]"
+    assert sandbox.json("runs", "--host", "uploaded") == []
     click(preview, "Import")
     expect(page.get_by_text("Imported 800 runs.")).to_be_visible()
     assert len(sandbox.json("runs", "--host", "uploaded", "--kernel", "5.15")) == 400

@@ -60,7 +60,13 @@ def test_a_run_shows_its_histogram_and_timeline_or_why_it_has_none(
     samples = {"histogram": [[10_000, 90], [10_010, 5], [2_000_000, 5]], "timeline": [900, 1100, 1000]}
     runs = [
         case | samples | {"engine": "psync", "iops": 1000, "p99_ns": 2_000_000},
-        case | {"engine": "io_uring+iopoll", "status": "unsupported", "reason": "It has no poll queues."},
+        case
+        | {
+            "engine": "io_uring+iopoll",
+            "iops": None,
+            "status": "unsupported",
+            "reason": "It has no poll queues.",
+        },
     ]
     (tmp_path / "runs.json").write_text(json.dumps(runs))
     sandbox.json("import", tmp_path / "runs.json")

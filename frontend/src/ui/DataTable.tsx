@@ -11,6 +11,8 @@ export interface Column<Row> {
   kind?: "num" | "nowrap";
   /** Left out on a phone. */
   secondary?: boolean;
+  /** On a phone it gets a line of its own, and the row's other cells share the next. */
+  wide?: boolean;
 }
 
 interface Props<Row> {
@@ -24,14 +26,19 @@ interface Props<Row> {
 /** A table that scrolls sideways where it does not fit, by keyboard too. */
 export function DataTable<Row>({ label, columns, rows, rowKey }: Props<Row>) {
   const shown = columns.filter((column) => column !== false);
-  const look = ({ kind, secondary }: Column<Row>) => ({
+  const look = ({ title, kind, secondary, wide }: Column<Row>) => ({
+    "data-title": title,
+    "data-wide": wide,
     className: kind,
     visibleFrom: secondary ? "sm" : undefined,
   });
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard can scroll only what it can focus.
     <div className={classes.scroll} tabIndex={0}>
-      <Table aria-label={label}>
+      <Table
+        aria-label={label}
+        className={shown.some((column) => column.wide) ? classes.stacking : undefined}
+      >
         <Table.Thead>
           <Table.Tr>
             {shown.map((column) => (

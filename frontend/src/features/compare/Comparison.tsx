@@ -108,6 +108,7 @@ function Cases({ comparison, rows }: { comparison: Schemas["Comparison"]; rows: 
           new Set(comparison.rows.map(place)).size > 1 && { title: "Host", cell: place },
           {
             title: "Case",
+            wide: true,
             cell: (row) => (
               <>
                 {describeSeries(row)}
@@ -139,7 +140,7 @@ function Cases({ comparison, rows }: { comparison: Schemas["Comparison"]; rows: 
             cell: (row) => <IntervalBar estimate={row} range={range} tone={TONES[row.verdict]} />,
           },
           {
-            title: "Each side has",
+            title: "Used on each side",
             kind: "nowrap",
             secondary: true,
             cell: (row) => describeEvidence([row.base_runs, row.new_runs], [row.base_boots, row.new_boots]),

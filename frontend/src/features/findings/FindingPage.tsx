@@ -195,6 +195,7 @@ function AffectedCases({ finding, plotted, onPlot }: CasesProps) {
         columns={[
           {
             title: "Case",
+            wide: true,
             cell: (series) => (
               <label className="choice">
                 <input
@@ -231,7 +232,7 @@ function AffectedCases({ finding, plotted, onPlot }: CasesProps) {
             cell: (series) => <IntervalBar estimate={series} range={range} tone={tone} />,
           },
           {
-            title: "Each side has",
+            title: "Used on each side",
             kind: "nowrap",
             secondary: true,
             cell: (series) =>

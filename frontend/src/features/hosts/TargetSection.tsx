@@ -19,6 +19,18 @@ export function TargetSection({ target }: { target: Target }) {
             {target.problem}
           </Notice>
         )}
+        {troubling.length > 0 && (
+          <>
+            <Title order={3}>What doctor finds</Title>
+            <Checks label={`Warnings on ${target.name}`} checks={troubling} />
+          </>
+        )}
+        {others.length > 0 && (
+          <Disclosure summary={`${plural(others.length, "check")} without a warning`}>
+            <Checks label={`Other checks on ${target.name}`} checks={others} />
+          </Disclosure>
+        )}
+        <Title order={3}>As observed</Title>
         <EnvironmentFacts
           environment={target.environment ?? {}}
           before={[
@@ -27,20 +39,8 @@ export function TargetSection({ target }: { target: Target }) {
               scratch ? "Free" : "Size",
               target.capacity_bytes == null ? null : formatBytes(target.capacity_bytes),
             ],
-            ["No IOPOLL", target.cannot_poll ?? undefined],
           ]}
         />
-        {troubling.length > 0 && (
-          <>
-            <Title order={3}>What doctor finds</Title>
-            <Checks label={`Warnings on ${target.name}`} checks={troubling} />
-          </>
-        )}
-        {others.length > 0 && (
-          <Disclosure summary={`${plural(others.length, "check")} of doctor without a warning`}>
-            <Checks label={`Other checks on ${target.name}`} checks={others} />
-          </Disclosure>
-        )}
       </Stack>
     </Section>
   );

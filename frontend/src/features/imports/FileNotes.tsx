@@ -18,12 +18,14 @@ function Notes({ notes, tone, title }: { notes: Report["refused"]; tone: Tone; t
       ))}
     </ul>
   );
+  // What needs no action is folded away whole.
+  const inSight = tone === "muted" ? 0 : IN_SIGHT;
   return (
     <Notice tone={tone} title={title} fz="xs">
-      {items(0, IN_SIGHT)}
-      {notes.length > IN_SIGHT && (
-        <Disclosure summary={`${formatNumber(notes.length - IN_SIGHT)} more`}>
-          {items(IN_SIGHT, AT_MOST)}
+      {inSight > 0 && items(0, inSight)}
+      {notes.length > inSight && (
+        <Disclosure summary={inSight ? `${formatNumber(notes.length - inSight)} more` : "Which, and why"}>
+          {items(inSight, AT_MOST)}
           {notes.length > AT_MOST && `Only the first ${formatNumber(AT_MOST)} are listed.`}
         </Disclosure>
       )}

@@ -39,7 +39,7 @@ export function Groups({ groups, byPath, onChange }: Props) {
             The names suggest kernels {[...new Set(guessed.map(({ guess }) => guess?.kernel))].join(", ")}.
           </Text>
           <Button variant="default" onClick={() => accept(guessed)}>
-            Accept all {guessed.length} guesses
+            Accept the {guessed.length} guesses
           </Button>
         </Group>
       )}

@@ -26,6 +26,7 @@ const listed = (values: unknown[] = []) =>
 const COLUMNS: Column<Import>[] = [
   {
     title: "Import",
+    wide: true,
     cell: (row) => (
       <a href={`/api/v1/imports/${row.id}/originals`} download title="Download the original files">
         {row.name}

@@ -1,4 +1,4 @@
-import { useQuery } from "@tanstack/react-query";
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { api, unwrap } from "../../api/client";
 import { ChangeMap } from "../../charts/ChangeMap";
 import { ReadyView } from "../../charts/ReadyView";
@@ -15,7 +15,9 @@ export default function OverviewPage() {
   const sweeps = useSweeps({ limit: 20 });
   const live = sweeps.data?.some(isActive) ?? false;
   const facets = useQuery({
-    queryKey: ["overview facets"],
+    // `live` is part of the key, so that a sweep's last runs are counted as it ends.
+    queryKey: ["overview facets", live],
+    placeholderData: keepPreviousData,
     queryFn: () => unwrap(api.GET("/api/v1/facets")),
     refetchInterval: ({ state }) => (live || !state.data?.runs ? 3000 : 30_000),
   });

@@ -22,7 +22,7 @@ export function Checks({ label, checks }: { label: string; checks: Check[] }) {
       columns={[
         { title: "Check", kind: "nowrap", cell: (check) => check.name.replaceAll("_", " ") },
         { title: "Outcome", cell: (check) => <Tag tone={TONES[check.status]}>{check.status}</Tag> },
-        { title: "What was seen", cell: (check) => check.message },
+        { title: "What was seen", wide: true, cell: (check) => check.message },
       ]}
     />
   );

@@ -55,7 +55,11 @@ export function Revisions({ run }: { run?: string }) {
         rows={query.data}
         rowKey={(revision) => revision.id}
         columns={[
-          { title: "Revision", cell: (revision) => `#${revision.id} ${describeRevision(revision)}` },
+          {
+            title: "Revision",
+            wide: true,
+            cell: (revision) => `#${revision.id} ${describeRevision(revision)}`,
+          },
           { title: "Reason", cell: (revision) => revision.reason },
           { title: "By", cell: (revision) => revision.author, secondary: true },
           {

@@ -51,6 +51,7 @@ export function RunTable({ runs, selection }: Props) {
     selection ? checkboxes(runs, selection) : false,
     {
       title: "Case",
+      wide: true,
       cell: (run) => (
         <>
           <Link to="/runs/$id" params={{ id: run.id }}>

@@ -34,7 +34,7 @@ export default function RunsPage() {
   return (
     <Page
       title="Runs"
-      description="Every measurement, the newest first."
+      description="The latest to arrive come first. Higher IOPS and bandwidth, and lower latency (p50, p99), are better."
       actions={["csv", "json"].map((format) => (
         <Button
           key={format}

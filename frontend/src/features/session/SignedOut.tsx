@@ -1,4 +1,4 @@
-import { Box, Button, Code, Group, Stack, Text, TextInput } from "@mantine/core";
+import { Box, Button, Group, Stack, Text, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useNavigate, useSearch } from "@tanstack/react-router";
 import { useState } from "react";
@@ -39,7 +39,7 @@ export default function SignedOut() {
               label="API token"
               description={
                 <>
-                  The admin’s is in the file <Code>admin-token</Code> in the data directory.
+                  The admin’s is in the file <code>admin-token</code> in the data directory.
                 </>
               }
               autoComplete="current-password"

@@ -29,6 +29,7 @@ export function Jobs({ sweep }: { sweep: Sweep }) {
     sweep.hosts.length > 1 && { title: "Host", cell: (job) => job.host },
     {
       title: "Case",
+      wide: true,
       cell: (job) => (
         <>
           {job.label}

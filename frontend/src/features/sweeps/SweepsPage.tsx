@@ -17,6 +17,7 @@ const search = z.object({ page: pageNumber });
 const COLUMNS: Column<Sweep>[] = [
   {
     title: "Sweep",
+    wide: true,
     cell: (sweep) => (
       <Link to="/sweeps/$id" params={{ id: String(sweep.id) }}>
         <span className="muted">#{sweep.id}</span> {sweep.title}

@@ -68,14 +68,14 @@ export function CaseFields(form: FormProps) {
       {draft.workload === "block" && (
         <>
           <Toggles label="Patterns" choices={PATTERNS} value={draft.rw} onChange={(rw) => edit({ rw })} />
-          <SimpleGrid cols={{ base: 2, xs: 3 }} spacing="sm">
+          <SimpleGrid cols={3} spacing="sm">
             <TextInput label="Queue depths" placeholder="1" {...bind(form, "iodepth")} />
             <TextInput label="Block sizes" placeholder="4k" {...bind(form, "block_size")} />
             <TextInput label="Threads" placeholder="1" {...bind(form, "numjobs")} />
           </SimpleGrid>
         </>
       )}
-      <SimpleGrid cols={{ base: 2, xs: 3 }} spacing="sm">
+      <SimpleGrid cols={3} spacing="sm">
         <TextInput label="Repeats" placeholder="3" inputMode="numeric" {...bind(form, "repeats")} />
         <TextInput label="Run time" placeholder="10s" {...bind(form, "runtime")} />
         <TextInput label="Warm-up" placeholder="none" {...bind(form, "ramp")} />
