@@ -113,14 +113,33 @@ def test_a_host_that_a_power_cycle_brings_back_goes_on(db, api, agent, monkeypat
     assert "was power-cycled" in runs_of(api, sweep)[0]["reason"]
 
 
-def test_reboots_are_capped_but_the_way_home_is_not(db, anonymous, api):
+def test_the_cap_on_reboots_holds_up_neither_the_way_home_nor_other_sweeps(db, anonymous, api):
     agent = PlayedAgent(db, anonymous, boots=BOOTS | {"reboots_per_day": 1})
     sweep = submit(api, boots=[NEW, OLD])
     assert agent.work() == [NEW, {}]
+    meanwhile = submit(api)
+    assert agent.work() == []
+    assert sweep_of(api, meanwhile)["state"] == "done"
     db.execute(sa.update(Reboot).values(ordered_at=Reboot.ordered_at - timedelta(days=1)))
     db.commit()
     assert agent.work() == [OLD, {}]
     assert sweep_of(api, sweep)["state"] == "done"
+
+
+def test_a_host_that_allows_no_reboots_at_all_is_refused(db, anonymous, api):
+    PlayedAgent(db, anonymous, boots=BOOTS | {"reboots_per_day": 0})
+    body = {"hosts": "lab1", "cases": [{"engine": "psync"}], "boots": [NEW]}
+    assert "reboots_per_day" in api.post("/sweeps", json=body).json()["detail"]
+
+
+def test_a_host_revoked_in_mid_reboot_does_not_stop_the_watch_over_others(db, anonymous, api, agent):
+    gone = PlayedAgent(db, anonymous, "gone", boots=BOOTS)
+    submit(api, hosts=["gone", "lab1"], boots=[NEW])
+    assert gone.heartbeat()["reboot"] == agent.heartbeat()["reboot"] == NEW
+    api.delete("/hosts/gone/agent").raise_for_status()
+    miss_deadline(db)
+    assert host(api)["host"]["state"] == "quarantined"
+    assert [reboot["state"] for reboot in api.get("/hosts/gone").json()["reboots"]] == ["failed"]
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,28 @@ def test_a_new_kernel_gets_one_sweep_under_the_scheduled_settings(db, anonymous,
     assert agent.work() == [{"kernel": "7.0.0-rc3", "iommu": "off"}, {}]
 
 
+def test_a_scheduled_preset_is_fitted_to_its_host_for_a_new_kernel_too(db, anonymous, api):
+    agent = PlayedAgent(db, anonymous, boots=BOOTS)
+    sweep = {"hosts": "lab1", "preset": "kernel-history", "scale": 0.01}
+    api.post("/schedules", json={"sweep": sweep, "on_new_kernel": True}).raise_for_status()
+    agent.boots = BOOTS | {"kernels": ["7.0.0"]}
+    agent.report()
+    submit_due(db)
+    assert agent.heartbeat()["reboot"] == {"kernel": "7.0.0", "iommu": "off", "poll_queues": 4}
+
+
+def test_a_new_kernel_whose_sweep_was_refused_is_measured_once_the_cause_is_gone(db, anonymous, api):
+    agent = PlayedAgent(db, anonymous, boots=BOOTS)
+    api.post("/schedules", json={"sweep": SWEEP, "on_new_kernel": True}).raise_for_status()
+    for obstacle, booted in (("/boot is full.", []), (None, [{"kernel": "7.0.0"}, {}])):
+        agent.boots = BOOTS | {"kernels": ["7.0.0"], "obstacle": obstacle}
+        agent.report()
+        db.expire_all()
+        submit_due(db)
+        assert bool(api.get("/schedules").json()[0]["problem"]) == bool(obstacle)
+        assert agent.work() == booted
+
+
 @pytest.mark.parametrize(
     ("when", "words"),
     [

@@ -176,3 +176,67 @@ def test_adaptive_repeats_go_to_the_noisy_case(api, agent):
     assert Counter(run["engine"] for run in runs_of(api, sweep)) == {"psync": 3, "libaio": 10}
     latest = sweep_of(api, sweep)
     assert (latest["state"], latest["progress"]) == ("done", {"ok": 13, "skipped": 7})
+
+
+def test_adaptive_repeats_count_runs_whose_facts_differ(api, agent):
+    sweep = submit(api, repeats=10, precision="2%")
+    agent.work(lambda lease: {"facts": {"cool_down_s": "300" if lease["job_id"] == 2 else "10"}})
+    assert sweep_of(api, sweep)["progress"] == {"ok": 3, "skipped": 7}
+
+
+def test_adaptive_repeats_start_anew_in_another_boot(api, agent):
+    sweep = submit(api, repeats=10, precision=0.02)
+    agent.finish(agent.claim_next()).raise_for_status()
+    agent.boot()
+    agent.work()
+    assert sweep_of(api, sweep)["progress"] == {"ok": 4, "skipped": 6}
+
+
+def test_jobs_planned_for_a_directory_never_write_to_a_drive_that_took_its_name(api, agent):
+    writing, reading = submit(api, cases=WRITES), submit(api)
+    agent.targets = [drive() | {"name": "scratch"}]
+    agent.report()
+    agent.work()
+    agent.work()
+    [refused], [read] = runs_of(api, writing), runs_of(api, reading)
+    assert (refused["status"], read["status"]) == ("failed", "ok")
+    assert "nobody confirmed" in refused["reason"]
+
+
+def test_a_sweep_can_be_steered_after_one_of_its_hosts_was_revoked(db, anonymous, api, agent):
+    other = PlayedAgent(db, anonymous, "lab2")
+    path = f"/sweeps/{submit(api, hosts=['lab1', 'lab2'], repeats=2)['id']}"
+    other.work(lambda lease: {"status": "failed"})
+    api.delete("/hosts/lab2/agent").raise_for_status()
+    assert api.patch(path, json={"paused": True}).json()["state"] == "paused"
+    assert "lab2 has no agent" in api.post(f"{path}/retry").json()["detail"]
+    assert api.post(f"{path}/cancel").json()["progress"] == {"failed": 2, "cancelled": 2}
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"runtime_s": "1h", "scale": 100},
+        {"size": 2**62, "scale": 100},
+        {"preparation": {"hourly_rest_s": "1h"}, "scale": 100},
+        {"cases": [{"engine": "+"}]},
+        {"cases": [{"engine": "psync", "options": {"files": "x" * 20_000}}]},
+    ],
+)
+def test_values_out_of_range_are_refused_however_they_arise(api, agent, fields):
+    answer = api.post("/sweeps", json={"hosts": "lab1", "cases": [{"engine": "psync"}]} | fields)
+    assert answer.status_code == 422
+
+
+def test_the_plan_counts_preconditioning_before_every_job(api, agent):
+    fields = {"target": "nvme", "confirm": ["S1"], "repeats": 10, "runtime_s": 1}
+    sweep = submit(api, preparation={"drive": "precondition"}, **fields)
+    assert min(sweep["plan"]["seconds"], sweep["seconds_left"]) > 10 * 5 * 60
+    assert sweep["plan"]["bytes_written"] > 2 * 10**12
+
+
+def test_flags_leave_the_rest_of_a_preset_fitted_and_scaled(db, anonymous, api, iolab):
+    PlayedAgent(db, anonymous, targets=[SCRATCH | {"capacity_bytes": 10**8}], boots=BOOTS)
+    for flags in (["iommu", "--kernel", "6.12"], ["many-files", "--engine", "loop"]):
+        finished = iolab("sweep", "--scale", "0.01", "--dry-run", "--preset", *flags)
+        assert finished.returncode == 0, finished.stderr

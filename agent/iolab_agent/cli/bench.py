@@ -23,7 +23,7 @@ from iolab_agent.wire.job import DEFAULT_SCRATCH_BYTES, JobSpec, Tool
 from iolab_agent.wire.run import Check, Run
 from iolab_agent.wire.runnable import check_runnable, writes
 from iolab_agent.wire.units import parse_duration, parse_size
-from iolab_agent.wire.workloads import OPTIONS
+from iolab_agent.wire.workloads import OPTIONS, read_option
 
 _OPTIONS_HELP = "An option of the workload; may be repeated. " + " ".join(
     f"{workload}: {', '.join(model.model_fields)}." for workload, model in OPTIONS.items()
@@ -34,7 +34,6 @@ _ASSUMED_HOT = Check(
     message="This is the speed of the page cache, not of the drive: "
     "add -o cache=cold to reach the drive, or -o cache=hot if it is what you meant.",
 )
-_TRUTHS = {"true": True, "yes": True, "1": True, "": True, "false": False, "no": False, "0": False}
 
 
 def bench(
@@ -178,17 +177,7 @@ def _shorthand_options(workload: str, buffered: bool, batch: int | None) -> dict
 
 
 def _parse_options(workload: str, settings: list[str]) -> dict[str, OptionValue]:
-    """Text that does not fit its option stays text, for `check_runnable` to refuse."""
-    fields = OPTIONS[workload].model_fields if workload in OPTIONS else {}
-    options: dict[str, OptionValue] = {}
-    for setting in settings:
-        name, _, text = setting.partition("=")
-        name = name.replace("-", "_")
-        kind = fields[name].annotation if name in fields else None
-        if kind is bool:
-            options[name] = _TRUTHS.get(text.lower(), text)
-        elif kind is int and text[:1].isdigit():
-            options[name] = parse_size(text)
-        else:
-            options[name] = text
-    return options
+    """A name with no value turns an option on."""
+    pairs = (setting.partition("=") for setting in settings)
+    texts = {name.replace("-", "_"): text or "true" for name, _, text in pairs}
+    return {name: read_option(workload, name, text) for name, text in texts.items()}

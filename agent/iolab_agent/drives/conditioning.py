@@ -17,7 +17,7 @@ _BLKDISCARD = 0x1277
 _DISCARD_BYTES = 16 * 1024**3
 _FILL_BYTES = 4 * 1024**2
 _WORDS_A_SECTOR = 512 // 8
-_STEADY_ROUNDS = 5
+STEADY_ROUNDS = 5
 MAX_ROUNDS = 25
 
 # Called between steps; it raises to stop the work.
@@ -66,8 +66,8 @@ def fill(descriptor: int, checkpoint: Checkpoint) -> None:
 
 def is_steady(rounds: Sequence[float]) -> bool:
     """SNIA's rule: over five rounds, the range is within 20% of the mean and the trend within 10%."""
-    last = rounds[-_STEADY_ROUNDS:]
-    if len(last) < _STEADY_ROUNDS or (mean := fmean(last)) <= 0:
+    last = rounds[-STEADY_ROUNDS:]
+    if len(last) < STEADY_ROUNDS or (mean := fmean(last)) <= 0:
         return False
     trend = linear_regression(range(len(last)), last).slope * (len(last) - 1)
     return max(last) - min(last) <= 0.2 * mean and abs(trend) <= 0.1 * mean

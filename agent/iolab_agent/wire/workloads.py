@@ -7,6 +7,10 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from iolab_agent.wire.units import parse_size
+
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
 
 class Options(BaseModel):
     model_config = ConfigDict(extra="forbid")
@@ -46,3 +50,13 @@ class FilesOptions(Options):
 
 
 OPTIONS: dict[str, type[Options]] = {"block": BlockOptions, "ipc": IpcOptions, "files": FilesOptions}
+
+
+def read_option(workload: str, name: str, text: str) -> bool | int | str:
+    """An option as people type it. Text that does not fit it stays text, for `check_runnable` to refuse."""
+    field = OPTIONS[workload].model_fields.get(name) if workload in OPTIONS else None
+    if field and field.annotation is bool:
+        return _TRUTHS.get(text.lower(), text)
+    if field and field.annotation is int and text[:1].isdigit():
+        return parse_size(text)
+    return text

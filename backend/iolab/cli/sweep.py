@@ -68,7 +68,7 @@ def sweep(
     flags = {"preset": preset, "scale": scale, "hosts": split_commas(host, "host") or None, "target": target}
     flags |= {"runtime_s": runtime, "ramp_s": ramp, "size": size, "repeats": repeats, "tool": tool}
     flags |= {"title": title, "priority": priority, "boots_per_profile": boots_per_profile}
-    fields |= _given(flags | {"precision": _read_percent(precision)})
+    fields |= _given(flags | {"precision": precision})
     _override_boots(fields, _lists({"kernel": kernel, "iommu": iommu, "poll_queues": poll_queues}))
     axes = {"engine": engine, "rw": rw, "block_size": block_size, "iodepth": iodepth, "numjobs": numjobs}
     matrix = _lists(axes)
@@ -103,13 +103,6 @@ def _lists(flags: dict[str, list[str] | None]) -> dict[str, list[str]]:
     return {name: split_commas(values, name) for name, values in flags.items() if values}
 
 
-def _read_percent(text: str | None) -> float | None:
-    try:
-        return None if text is None else float(text.removesuffix("%")) / 100
-    except ValueError:
-        raise InputError(f"{text!r} is not a percentage: write one such as 2%.") from None
-
-
 def _read_options(assignments: list[str]) -> dict[str, Any]:
     """A name with no value turns an option on."""
     pairs = (assignment.partition("=") for assignment in assignments)
@@ -134,7 +127,8 @@ def _override_boots(fields: dict[str, Any], axes: dict[str, Any]) -> None:
 def _override_cases(fields: dict[str, Any], axes: dict[str, Any], options: dict[str, Any]) -> None:
     if not axes and not options:
         return
-    matrices = _matrices(fields | {"scale": 1}, "cases")
+    # The server scales a file's cases, but not those that override a preset's.
+    matrices = _matrices(fields if "preset" in fields else fields | {"scale": 1}, "cases")
     if not matrices and "engine" not in axes:
         raise InputError("Name the engines to measure with --engine, such as --engine libaio,io_uring.")
     fields["cases"] = [

@@ -11,7 +11,7 @@ from iolab.hosts.models import Agent
 from iolab.hosts.service import OFFLINE_AFTER, lock_agent
 from iolab.jobs.models import Job
 from iolab.jobs.queue import next_job, running_job, take_back
-from iolab.reboots.service import is_booted_for
+from iolab.reboots.service import is_booted_for, is_out_of_reboots
 
 _RESEND_AFTER = timedelta(seconds=3)
 
@@ -21,6 +21,8 @@ def due_job(db: Session, agent: Agent) -> Job | None:
     if running_job(db, agent.host_id):
         return None
     job = next_job(db, agent)
+    if job and is_out_of_reboots(db, agent, job):
+        job = next_job(db, agent, default_boot_only=True)
     return job if is_booted_for(db, agent, job) else None
 
 

@@ -17,7 +17,8 @@ from iolab.reboots import service as reboots
 from iolab.settings import get_settings
 from iolab_agent.wire.job import JobSpec
 from iolab_agent.wire.preparation import Preparation
-from iolab_agent.wire.protocol import Heartbeat, Held, HostReport, Lease, Orders, Outcome
+from iolab_agent.wire.protocol import Heartbeat, Held, HostReport, Lease, Orders, Outcome, TargetReport
+from iolab_agent.wire.runnable import writes
 
 # A case that crashes its host must not hold up the rest of the sweep for ever.
 MAX_ATTEMPTS = 3
@@ -72,21 +73,29 @@ def claim(db: Session, host_id: int, job_id: int) -> Lease | None:
 
 def _given_up(db: Session, agent: Agent, job: Job) -> bool:
     """Decided only at a claim, when the agent has shown that it kept no outcome and what its targets are."""
-    if job.attempts < MAX_ATTEMPTS and job.drive is None:
-        return False
     last = last_report(agent)
     target = next((target for target in last.targets if target.name == job.target), None) if last else None
     if job.attempts >= MAX_ATTEMPTS:
         reason = f"The agent or its host died during each of {job.attempts} attempts: see the host's logs."
         outcomes.fail(db, agent, job, reason, target.environment if target else None)
-    elif target is None or target.drive_name() != job.drive:
-        problem = target.problem if target else None
-        changed = f"Target {job.target} is no longer the drive that was confirmed: submit the sweep again."
-        outcomes.fail(db, agent, job, problem or changed)
+    elif unconfirmed := _why_unconfirmed(job, target):
+        outcomes.fail(db, agent, job, unconfirmed)
     else:
         return False
     dispatch(db, agent)
     return True
+
+
+def _why_unconfirmed(job: Job, target: TargetReport | None) -> str | None:
+    """The host's owner may have given the target's name to something else since the sweep was planned."""
+    if job.drive is None:
+        if target and target.kind == "device" and writes(JobSpec.model_validate(job.spec).case):
+            return f"Target {job.target} has become a drive that nobody confirmed: submit the sweep again."
+        return None
+    if target and target.drive_name() == job.drive:
+        return None
+    changed = f"Target {job.target} is no longer the drive that was confirmed: submit the sweep again."
+    return (target and target.problem) or changed
 
 
 def heartbeat(db: Session, host_id: int, beat: Heartbeat) -> Orders:

@@ -1,6 +1,5 @@
 """How a job ends: with runs, always, even where the server has to write down why there is no result."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from uuid import uuid4
 
@@ -11,7 +10,7 @@ from iolab.db import database_now
 from iolab.hosts.models import Agent
 from iolab.jobs.models import Job
 from iolab.runs.ingest import Origin, store_runs
-from iolab.runs.models import RunRow
+from iolab.runs.models import Cell, EnvironmentRow, RunRow
 from iolab.sweeps.models import Sweep
 from iolab_agent.wire.environment import Environment
 from iolab_agent.wire.job import JobSpec
@@ -54,10 +53,19 @@ def _skip_needless_repeats(db: Session, job: Job) -> None:
 
     repeats = (Job.sweep_id == job.sweep_id, Job.host_id == job.host_id, Job.repeat_group == job.repeat_group)
     sound = (RunRow.status == "ok", RunRow.failed_check.is_(None), RunRow.invalidated.is_(None))
-    values: dict[int, list[float]] = defaultdict(list)
-    for cell_id, iops in db.execute(sa.select(RunRow.cell_id, RunRow.iops).join(Job).where(*repeats, *sound)):
-        values[cell_id].append(iops or 0)
-    if values and all(is_precise(cell, precision) for cell in values.values()):
+    # Not by cell, which a mere fact such as a longer rest would split.
+    comparable = (Cell.boot_id, EnvironmentRow.settings_key, Cell.direction)
+    query = (
+        sa.select(sa.func.array_agg(RunRow.iops))
+        .join_from(RunRow, Job)
+        .join(Cell, Cell.id == RunRow.cell_id)
+        .join(EnvironmentRow, EnvironmentRow.id == Cell.environment_id)
+        .where(*repeats, *sound, RunRow.iops.is_not(None))
+        .group_by(*comparable)
+        .having(sa.func.bool_or(Job.id == job.id))
+    )
+    samples = db.scalars(query).all()
+    if samples and all(is_precise(values, precision) for values in samples):
         reason = f"The 95% interval was already within {precision * 100:g}%."
         db.execute(
             sa.update(Job).where(*repeats, Job.state == "queued").values(state="skipped", reason=reason)

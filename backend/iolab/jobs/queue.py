@@ -12,13 +12,15 @@ def running_job(db: Session, host_id: int) -> Job | None:
     return db.scalar(sa.select(Job).where(Job.host_id == host_id, Job.state == "running"))
 
 
-def next_job(db: Session, agent: Agent) -> Job | None:
+def next_job(db: Session, agent: Agent, *, default_boot_only: bool = False) -> Job | None:
     """The first queued job of the most urgent sweep that this host may work on."""
     if agent.mode != "active":
         return None
     queued = sa.select(Job.id).where(
         Job.host_id == agent.host_id, Job.sweep_id == Sweep.id, Job.state == "queued"
     )
+    if default_boot_only:
+        queued = queued.where(Job.boot_number.is_(None))
     head = queued.order_by(Job.id).limit(1).lateral()
     heads = sa.select(head.c.id).select_from(Sweep).join(head, sa.true()).where(Sweep.control == "active")
     if agent.reserved_by:

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from iolab.db import database_now
+from iolab.hosts.models import Agent
 from iolab.hosts.service import lock_agent
 from iolab.reboots import service
 from iolab.reboots.models import Reboot
@@ -20,6 +21,7 @@ _HOOK_SECONDS = 120
 
 def enforce(db: Session) -> None:
     """Commits as it goes."""
+    _abandon_revoked(db)
     hook = get_settings().power_cycle_hook
     overdue = (Reboot.state == "under_way", Reboot.deadline_at < sa.func.clock_timestamp())
     for host_id in db.scalars(sa.select(Reboot.host_id).where(*overdue)).all():
@@ -38,6 +40,13 @@ def enforce(db: Session) -> None:
             reason = f"The host did not come up with {what} by its deadline, {rescue}."
             service.give_up(db, agent, reboot, reason, host_lost=True)
         db.commit()
+
+
+def _abandon_revoked(db: Session) -> None:
+    orphaned = (Reboot.state.in_(service.PENDING), ~sa.exists().where(Agent.host_id == Reboot.host_id))
+    ending = {"state": "failed", "reason": "The host was revoked.", "finished_at": sa.func.now()}
+    db.execute(sa.update(Reboot).where(*orphaned).values(ending))
+    db.commit()
 
 
 def _run_hook(hook: str, host: str) -> None:

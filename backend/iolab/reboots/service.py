@@ -34,6 +34,8 @@ def why_no_reboots(report: HostReport) -> str | None:
         return "it is the server's own machine, which a sweep never reboots"
     if report.boots is None or report.inspection.boot_id is None:
         return "reboots are not granted there (add [boots] to its agent's configuration)"
+    if not report.boots.reboots_per_day:
+        return "its reboots_per_day is 0 (raise that under [boots] in its agent's configuration)"
     return None
 
 
@@ -85,21 +87,22 @@ def _order(db: Session, agent: Agent, job: Job | None) -> None:
         profile=profile,
         from_boot_id=report.inspection.boot_id or "",
     )
-    refusal = why_no_reboots(report)
-    # The way back to the default boot is never barred.
-    if job and not refusal and report.boots and _reboots_today(db, agent) >= report.boots.reboots_per_day:
-        if _present_boot(db, agent) != _DEFAULT_BOOT:
-            _order(db, agent, None)
-        return
     db.add(reboot)
     db.flush()
-    if refusal:
+    if refusal := why_no_reboots(report):
         give_up(db, agent, reboot, f"The host was not rebooted: {refusal}.")
 
 
-def _reboots_today(db: Session, agent: Agent) -> int:
+def is_out_of_reboots(db: Session, agent: Agent, job: Job) -> bool:
+    """Whether `job` needs a reboot, and the host has had its share for a day. The way home is not barred."""
+    report = None if job.boot_number is None else last_report(agent)
+    if report is None or report.boots is None or why_no_reboots(report):
+        return False
+    if _present_boot(db, agent) == (job.sweep_id, job.boot_number):
+        return False
     lately = (Reboot.deadline_at.is_not(None), Reboot.ordered_at > sa.func.now() - timedelta(days=1))
-    return db.execute(sa.select(sa.func.count()).where(Reboot.host_id == agent.host_id, *lately)).scalar_one()
+    count = db.execute(sa.select(sa.func.count()).where(Reboot.host_id == agent.host_id, *lately))
+    return count.scalar_one() >= report.boots.reboots_per_day
 
 
 def deadline(agent: Agent) -> timedelta:

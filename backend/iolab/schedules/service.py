@@ -13,6 +13,7 @@ from iolab.db import database_now
 from iolab.errors import NotFoundError
 from iolab.hosts.service import get_host, last_report
 from iolab.jobs.models import OPEN_STATES, Job
+from iolab.reboots.service import why_no_reboots
 from iolab.schedules.models import Schedule
 from iolab.schedules.schemas import ScheduleCreate
 from iolab.sweeps import service as sweeps
@@ -88,27 +89,26 @@ def _take_turn(db: Session, schedule: Schedule) -> None:
         kernels, can_boot = _kernels(db, host)
         known = schedule.known_kernels.get(host, [])
         if new := sorted(set(kernels).difference(known), key=kernel_sort_key):
-            schedule.known_kernels = schedule.known_kernels | {host: [*known, *new]}
             matrices = resolve(spec).boots or [BootMatrix()]
             boots = [matrix.model_copy(update={"kernel": new}) for matrix in matrices]
-            _submit(
-                db,
-                schedule,
-                spec.model_copy(update={"hosts": [host]} | ({"boots": boots} if can_boot else {})),
-            )
+            changes = {"hosts": [host]} | ({"boots": boots} if can_boot else {})
+            # A kernel whose sweep is refused stays new, and is measured once the cause is gone.
+            if _submit(db, schedule, spec.model_copy(update=changes)):
+                schedule.known_kernels = schedule.known_kernels | {host: [*known, *new]}
 
 
 def _kernels(db: Session, host: str) -> tuple[list[str], bool]:
     """The kernels that a host can be measured on, and whether that takes a reboot."""
     report = last_report(get_host(db, host).agent)
-    if report and report.boots:
+    if report and report.boots and not why_no_reboots(report):
         return report.boots.kernels, True
     return [report.inspection.kernel] if report and report.inspection.kernel else [], False
 
 
-def _submit(db: Session, schedule: Schedule, spec: SweepSpec) -> None:
+def _submit(db: Session, schedule: Schedule, spec: SweepSpec) -> bool:
     try:
         schedule.last_sweep_id = sweeps.submit(db, spec, schedule.author).id
         schedule.problem = None
     except InputError as refusal:
         schedule.problem = str(refusal)
+    return schedule.problem is None

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from iolab.errors import ConflictError
-from iolab.hosts.models import Host
+from iolab.hosts.models import Agent, Host
 from iolab.jobs.dispatch import dispatch
 from iolab.jobs.models import OPEN_STATES, Job
 from iolab.sweeps.cost import PlannedJob, estimate
@@ -39,9 +39,15 @@ def change(db: Session, sweep: Sweep, request: SweepChange) -> None:
 
 def retry_failed(db: Session, sweep: Sweep, author: str) -> Sweep:
     """A new sweep, so that every job keeps its one outcome. The drives were confirmed for these very jobs."""
-    failed = sa.select(Job).where(Job.sweep_id == sweep.id, Job.state == "failed").order_by(Job.id)
-    jobs = [PlannedJob.model_validate(job, from_attributes=True) for job in db.scalars(failed)]
+    failed = (Job.sweep_id == sweep.id, Job.state == "failed")
+    enrolled = sa.exists().where(Agent.host_id == Job.host_id, Agent.report.is_not(None))
+    jobs = [
+        PlannedJob.model_validate(job, from_attributes=True)
+        for job in db.scalars(sa.select(Job).where(*failed, enrolled).order_by(Job.id))
+    ]
     if not jobs:
+        if gone := db.scalar(sa.select(Host.name).join(Job).where(*failed).limit(1)):
+            raise ConflictError(f"Host {gone} has no agent any more: enrol it with `iolab hosts add`.")
         raise ConflictError(f"No job of sweep {sweep.id} has failed.")
     hosts = db.scalars(sa.select(Host.name).where(Host.id.in_({job.host_id for job in jobs}))).all()
     drives = [drive for drive in sweep.plan["drives"] if drive["host"] in hosts]

@@ -13,6 +13,8 @@ from iolab.hosts.models import Agent, Target
 from iolab.hosts.service import last_report
 from iolab.runs.models import CaseRow, Cell, Summary
 from iolab.sweeps.schemas import PlanOut
+from iolab_agent.drives.conditioning import STEADY_ROUNDS
+from iolab_agent.drives.preparer import ROUND
 from iolab_agent.wire.boot import BootProfile
 from iolab_agent.wire.job import JobSpec
 from iolab_agent.wire.preparation import Preparation
@@ -20,6 +22,7 @@ from iolab_agent.wire.runnable import writes
 
 SECONDS_A_JOB = 0.2  # Claiming, starting the engine and uploading.
 REBOOT_SECONDS = 180
+PRECONDITION_SECONDS = STEADY_ROUNDS * ROUND.runtime_s  # Before each job, and at the least.
 _ASSUMED_BYTES_PER_S = 2e9  # Until a target has been written to.
 _FILLS = {"fill": 1, "precondition": 2}
 
@@ -42,7 +45,11 @@ class PlannedJob(BaseModel):
         return self.model_dump() | brief
 
     def seconds(self) -> float:
-        return self.spec.runtime_s + self.spec.ramp_s + self.preparation.cool_down_s + SECONDS_A_JOB
+        preparing = self.preparation.cool_down_s + self.preconditioning_seconds()
+        return self.spec.runtime_s + self.spec.ramp_s + preparing + SECONDS_A_JOB
+
+    def preconditioning_seconds(self) -> float:
+        return PRECONDITION_SECONDS if self.preparation.drive == "precondition" else 0
 
 
 def estimate(db: Session, jobs: Sequence[PlannedJob]) -> PlanOut:
@@ -67,7 +74,7 @@ def estimate(db: Session, jobs: Sequence[PlannedJob]) -> PlanOut:
         fills = (
             _FILLS.get(job.preparation.drive or "", 0) if (job.host_id, job.boot_number) not in filled else 0
         )
-        if not fills and not writes(job.spec.case):
+        if not job.preparation.drive and not writes(job.spec.case):
             continue
         speeds = write_speeds(job.host_id, job.target)
         fastest = max(speeds.values(), default=_ASSUMED_BYTES_PER_S)
@@ -76,6 +83,7 @@ def estimate(db: Session, jobs: Sequence[PlannedJob]) -> PlanOut:
             fill_bytes = fills * _capacity(db, job)
             bytes_written += fill_bytes
             seconds[job.host_id] += fill_bytes / fastest
+        bytes_written += speeds.get(ROUND.case.block_size, fastest) * job.preconditioning_seconds()
         if writes(job.spec.case):
             bytes_written += speeds.get(job.spec.case.block_size, fastest) * (
                 job.spec.runtime_s + job.spec.ramp_s

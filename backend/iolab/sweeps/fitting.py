@@ -9,10 +9,12 @@ from iolab.analysis.kernels import kernel_sort_key, match_kernels
 from iolab.hosts.models import Host
 from iolab.hosts.service import last_report
 from iolab.reboots.service import why_no_reboots
+from iolab.sweeps.presets import load_presets
 from iolab.sweeps.spec import ALL_KERNELS, BootMatrix, Experiment, SweepSpec
 from iolab_agent.drives.grants import DriveGrant, Grant
 from iolab_agent.drives.preparer import why_not_granted
 from iolab_agent.errors import InputError
+from iolab_agent.wire.base import fingerprint
 from iolab_agent.wire.boot import BootAbilities, BootProfile, why_unbootable
 from iolab_agent.wire.engines import split_engine
 from iolab_agent.wire.job import JobSpec
@@ -43,7 +45,7 @@ def fit_to_host(host: Host, spec: SweepSpec, experiment: Experiment, jobs: Seque
         fit = Fit(_choose_target(report, spec.target), jobs)
         if spec.preset and report.cpus:
             _fit_cpus(fit, report.cpus)
-        _fit_boots(fit, report, experiment, from_preset="boots" not in spec.model_fields_set)
+        _fit_boots(fit, report, experiment, spec)
         _fit_preparations(fit, experiment, spec.preparation.model_fields_set)
         _check_target(fit)
     except InputError as refusal:
@@ -83,25 +85,30 @@ def _fit_cpus(fit: Fit, cpus: int) -> None:
         fit.notes.append(f"Lowered the CPUs that cases are confined to, to the {cpus} that it has.")
 
 
-def _fit_boots(fit: Fit, report: HostReport, experiment: Experiment, from_preset: bool) -> None:
+def _fit_boots(fit: Fit, report: HostReport, experiment: Experiment, spec: SweepSpec) -> None:
     if not experiment.boots:
         return
     if (refusal := why_no_reboots(report)) or report.boots is None:
-        if not from_preset:
+        if "boots" in spec.model_fields_set:
             raise InputError(f"It cannot boot other kernels or settings: {refusal}.")
         fit.notes.append(f"Left out the reboots into other kernels and settings: {refusal}.")
         return
+    # These are still the preset's when another axis, such as the kernel, has been overridden.
+    preset_queues = (
+        [matrix.poll_queues for matrix in load_presets()[spec.preset].boots] if spec.preset else []
+    )
+    profiles: dict[str, BootProfile] = {}
     for matrix in experiment.boots:
         changes: dict[str, object] = {"kernel": _kernels(matrix, report.boots)}
         cpus = report.boots.possible_cpus
-        if from_preset and matrix.poll_queues and max(matrix.poll_queues) > cpus:
+        if matrix.poll_queues in preset_queues and matrix.poll_queues and max(matrix.poll_queues) > cpus:
             changes["poll_queues"] = [min(count, cpus) for count in matrix.poll_queues]
             fit.notes.append(f"Lowered poll_queues to {cpus}, its number of CPUs.")
         for profile in matrix.model_copy(update=changes).profiles():
             if reason := why_unbootable(profile, report.boots):
                 raise InputError(f"It cannot boot {profile.describe()}: {reason}.")
-            if profile not in fit.profiles:
-                fit.profiles.append(profile)
+            profiles[fingerprint(profile.model_dump())] = profile
+    fit.profiles = list(profiles.values())
     reboots = len(fit.profiles) * min(experiment.boots_per_profile, experiment.repeats)
     if reboots > report.boots.reboots_per_day:
         fit.notes.append(f"It allows {report.boots.reboots_per_day} reboots a day, so {reboots} take longer.")

@@ -4,10 +4,11 @@ from functools import cache
 from pathlib import Path
 
 import yaml
+from pydantic import ValidationError
 
 from iolab.sweeps.schemas import PresetOut
 from iolab.sweeps.spec import Experiment, SweepSpec
-from iolab_agent.errors import InputError
+from iolab_agent.errors import InputError, explain
 
 _FOLDER = Path(__file__).parent / "preset_files"
 _MIB = 1024**2
@@ -68,4 +69,9 @@ def _scaled(experiment: Experiment, scale: float) -> Experiment:
         "size": size(experiment.size),
         "cases": [matrix.model_copy(update={"size": size(matrix.size)}) for matrix in experiment.cases],
     }
-    return experiment.model_copy(update=scaled)
+    result = experiment.model_copy(update=scaled)
+    try:
+        type(result).model_validate(result.model_dump())
+    except ValidationError as error:
+        raise InputError(f"A scale of {scale:g} is too large ({explain(error)}): lower it.") from None
+    return result

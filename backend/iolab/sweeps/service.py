@@ -11,7 +11,7 @@ from iolab.hosts.models import Agent, Host
 from iolab.hosts.service import lock_agent
 from iolab.jobs.dispatch import dispatch
 from iolab.jobs.models import OPEN_STATES, Job
-from iolab.sweeps.cost import REBOOT_SECONDS, SECONDS_A_JOB
+from iolab.sweeps.cost import PRECONDITION_SECONDS, REBOOT_SECONDS, SECONDS_A_JOB
 from iolab.sweeps.models import Sweep
 from iolab.sweeps.planner import plan_sweep
 from iolab.sweeps.schemas import JobOut, JobState, SweepOut, SweepState
@@ -50,8 +50,10 @@ def enqueue(db: Session, sweep: Sweep, jobs: Sequence[Json]) -> None:
 
 
 def lock_agents(db: Session, sweep: Sweep) -> list[Agent]:
-    host_ids = sa.select(Job.host_id).where(Job.sweep_id == sweep.id).distinct().order_by(Job.host_id)
-    return [lock_agent(db, host_id) for host_id in db.scalars(host_ids).all()]
+    """Always in one order. A host that was revoked has none."""
+    has_jobs = sa.exists().where(Job.sweep_id == sweep.id, Job.host_id == Agent.host_id)
+    host_ids = db.scalars(sa.select(Agent.host_id).where(has_jobs).order_by(Agent.host_id)).all()
+    return [lock_agent(db, host_id) for host_id in host_ids]
 
 
 def get_sweep(db: Session, sweep_id: int) -> Sweep:
@@ -77,8 +79,9 @@ def _state(sweep: Sweep, progress: Counter[str]) -> SweepState:
 
 def describe(db: Session, sweeps: Sequence[Sweep]) -> list[SweepOut]:
     rest = sa.func.coalesce(Job.preparation["cool_down_s"].as_float(), 0)
+    rounds = sa.case((Job.preparation["drive"].as_string() == "precondition", PRECONDITION_SECONDS), else_=0)
     measuring = sa.func.sum(
-        Job.spec["runtime_s"].as_float() + Job.spec["ramp_s"].as_float() + rest + SECONDS_A_JOB
+        Job.spec["runtime_s"].as_float() + Job.spec["ramp_s"].as_float() + rest + rounds + SECONDS_A_JOB
     )
     planned = measuring + REBOOT_SECONDS * sa.func.count(Job.boot_number.distinct())
     groups = (Job.sweep_id, Job.host_id, Job.state)

@@ -1,11 +1,12 @@
 """A sweep as people write it: in a form, on the command line, in a YAML file or in a preset."""
 
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from itertools import product
 from math import prod
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from iolab.errors import TooLargeError
 from iolab.runs.filters import Size
@@ -17,6 +18,7 @@ from iolab_agent.wire.case import Case, OptionValue
 from iolab_agent.wire.job import Tool
 from iolab_agent.wire.preparation import DriveState, Keyword, Preparation
 from iolab_agent.wire.units import parse_duration
+from iolab_agent.wire.workloads import read_option
 
 MAX_JOBS = 100_000
 
@@ -31,15 +33,18 @@ def _read_duration(value: object) -> object:
     return parse_duration(value) if isinstance(value, str) else value
 
 
-def _read_option(value: object) -> object:
-    if isinstance(value, str) and value.isascii() and value.isdecimal() and len(value) < 19:
-        return int(value)
-    return {"true": True, "false": False}.get(value.lower(), value) if isinstance(value, str) else value
+def _read_percent(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    try:
+        return float(value[:-1]) / 100 if value.endswith("%") else float(value)
+    except ValueError:
+        raise InputError(f"{value!r} is not a share: write one such as 2% or 0.02.") from None
 
 
-Option = Annotated[OptionValue, BeforeValidator(_read_option)]
 Axis = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1, max_length=1000)]
 Seconds = Annotated[float, Field(ge=0, le=86_400), BeforeValidator(_read_duration)]
+Share = Annotated[float, Field(gt=0, lt=1), BeforeValidator(_read_percent)]
 
 _BLOCK_DEFAULTS: dict[str, Any] = {"rw": ["randread"], "block_size": [4096], "iodepth": [1], "numjobs": [1]}
 
@@ -52,7 +57,19 @@ def _combinations(axes: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
 
 
-class CaseMatrix(Request):
+class _HandWritten(Request):
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_field_meant(cls, fields: object) -> object:
+        for name in fields if isinstance(fields, dict) else ():
+            if name not in cls.model_fields:
+                meant = get_close_matches(str(name), cls.model_fields, n=1, cutoff=0.7)
+                advice = f"write {meant[0]}" if meant else f"use {', '.join(cls.model_fields)}"
+                raise InputError(f"There is no field {name!r} here: {advice}.")
+        return fields
+
+
+class CaseMatrix(_HandWritten):
     """Every combination of these values. A single value may stand for a list of one."""
 
     workload: Name = "block"
@@ -61,17 +78,21 @@ class CaseMatrix(Request):
     block_size: Axis[Size] | None = Field(default=None, description="For block I/O; 4096 by default.")
     iodepth: Axis[Count] | None = Field(default=None, description="For block I/O; 1 by default.")
     numjobs: Axis[Count] | None = None
-    options: dict[Name, Axis[Option]] = Field(default_factory=dict, max_length=50)
+    options: dict[Name, Axis[OptionValue]] = Field(default_factory=dict, max_length=50)
     size: Size | None = Field(default=None, description="Overrides the sweep's working set.")
 
     def cases(self) -> list[Case]:
         defaults = _BLOCK_DEFAULTS if self.workload == "block" else {}
         given = self.model_dump(exclude={"workload", "options", "size"}, exclude_none=True)
-        axes = defaults | given | {"options": _combinations(self.options)}
+        options = {
+            name: [read_option(self.workload, name, v) if isinstance(v, str) else v for v in values]
+            for name, values in self.options.items()
+        }
+        axes = defaults | given | {"options": _combinations(options)}
         return [Case(workload=self.workload, **fields) for fields in _combinations(axes)]
 
 
-class BootMatrix(Request):
+class BootMatrix(_HandWritten):
     """Every combination of these values is a boot profile. What is left out stays as on the default boot."""
 
     kernel: Axis[Name] | None = Field(default=None, description="Installed releases or prefixes, or `all`.")
@@ -85,7 +106,7 @@ class BootMatrix(Request):
         return [BootProfile(**fields) for fields in _combinations(axes | settings)]
 
 
-class PreparationMatrix(Request):
+class PreparationMatrix(_HandWritten):
     """What is done before each job. Every combination of the lists is measured."""
 
     drive: DriveState | None = None
@@ -107,7 +128,7 @@ class PreparationMatrix(Request):
             raise InputError(f"Correct the preparation's {explain(error)}.") from None
 
 
-class Experiment(Request):
+class Experiment(_HandWritten):
     """What to measure, apart from where."""
 
     title: Name | None = None
@@ -119,8 +140,8 @@ class Experiment(Request):
         default=None, description="By default a whole device, or 128 MiB of scratch files."
     )
     repeats: int = Field(default=3, ge=1, le=10_000, description="For each boot profile, over all its boots.")
-    precision: float | None = Field(
-        default=None, gt=0, lt=1, description="Stop repeating a case once its 95% interval is this tight."
+    precision: Share | None = Field(
+        default=None, description="Stop repeating a case once its 95% interval is this tight."
     )
     boots: list[BootMatrix] = Field(default_factory=list, max_length=100)
     boots_per_profile: int = Field(default=1, ge=1, le=100)
