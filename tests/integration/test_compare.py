@@ -40,7 +40,7 @@ def test_the_gate_fails_when_a_case_is_missing_or_no_longer_runs(db, iolab):
     refused = iolab("compare", "6.1", "6.6", "--fail-on-regression")
 
     assert (missing.returncode, refused.returncode) == (1, 1)
-    assert "2 cases ran on the base side only" in missing.stderr
+    assert "2 cases had results on the base side only" in missing.stderr
     assert "regression: new: unsupported (io_uring is disabled)" in refused.stdout
 
 

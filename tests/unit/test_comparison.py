@@ -121,3 +121,45 @@ def test_a_threshold_is_a_percentage_or_a_fraction(text, fraction):
 def test_a_threshold_that_is_no_percentage_is_refused(text):
     with pytest.raises(InputError, match="like 5%"):
         parse_threshold(text)
+
+
+@pytest.mark.parametrize(
+    ("speed", "verdict"), [(1, "inconclusive"), (0.92, "inconclusive"), (0.7, "regression")]
+)
+def test_one_run_a_side_decides_only_a_large_change(speed, verdict):
+    lab = Lab(GRID[:1], runs=1, boot_sd=0, run_sd=0)
+    (row,) = rows_for(lab.boot("6.1"), lab.boot("6.2", speed))
+
+    assert row.verdict == verdict
+    assert verdict != "inconclusive" or row.needs.runs_per_boot >= 3
+
+
+def test_one_noisy_run_a_side_is_seldom_a_regression():
+    labs = [Lab(seed=seed, runs=1, run_sd=0.03) for seed in range(40)]
+
+    assert sum(overall(rows_for(lab.boot("6.1"), lab.boot("6.2"))) == "regression" for lab in labs) <= 2
+
+
+def test_repeats_under_another_kernel_tell_how_noisy_a_single_run_is():
+    lab = Lab(GRID[:1], runs=10)
+    lab.boot("5.15")
+    lab.runs = 1
+
+    assert overall(rows_for(lab.boot("6.1"), lab.boot("6.2", 0.92), history=lab.cells)) == "regression"
+
+
+@pytest.mark.parametrize(("values", "verdict"), [({"iops": [0, 0]}, "regression"), ({}, "inconclusive")])
+def test_a_case_at_zero_or_without_the_metric_is_not_safe(values, verdict):
+    lab = Lab(GRID[:2])
+    base, (ran, other) = lab.boot("6.1"), lab.boot("6.2")
+
+    assert overall(rows_for(base, [ran, replace(other, values=values)])) == verdict
+
+
+@pytest.mark.parametrize(("speed", "verdict"), [(1.04, "improvement"), (0.96, "inconclusive")])
+def test_only_a_case_that_may_have_regressed_holds_back_an_improvement(speed, verdict):
+    lab = Lab(GRID[:2], boot_sd=0)
+    rows = rows_for(lab.boot("6.1"), lab.boot("6.2", lambda series: 1.2 if series == GRID[0] else speed))
+
+    assert [row.verdict for row in rows] == ["improvement", "inconclusive"]
+    assert overall(rows) == verdict

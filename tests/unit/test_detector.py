@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from iolab.analysis.cells import Cell
 from iolab_agent.wire.environment import Environment
-from tests.support.cells import GRID, Lab, make_series
+from tests.support.cells import ENGINES, GRID, Lab, make_series
 
 KERNELS = [f"6.{minor}.0" for minor in range(16)]
 DEFAULT_OFF = {"config.CONFIG_INTEL_IOMMU_DEFAULT_ON": "n"}
@@ -253,3 +253,24 @@ def test_any_history_gives_ordered_intervals_and_a_cause_that_fits_its_settings(
     for step in (step for change in lab.changes() for step in change.steps):
         assert -1 <= step.low <= step.change <= step.high < float("inf")
         assert bool(step.settings) == (step.cause != "kernel")
+
+
+@pytest.mark.parametrize("runs", [1, 4])
+@pytest.mark.parametrize("speeds", [(1, 0.9), (1, 1, 0.9, 0.9)])
+def test_a_step_that_moves_every_series_alike_is_not_taken_for_boot_noise(runs, speeds):
+    lab = Lab([make_series(engine, 2**power) for engine in ENGINES for power in range(10)], runs=runs)
+    for minor, speed in enumerate(speeds):
+        lab.boot(f"6.{minor}", speed)
+
+    (change,) = lab.changes()
+    assert (change.kind, len(change.steps)) == ("regression", 40)
+
+
+@pytest.mark.parametrize("series", [GRID[:1], GRID])
+def test_one_noisy_run_on_each_of_two_kernels_is_seldom_a_step(series):
+    labs = [Lab(series, seed=seed, runs=1, run_sd=0.03) for seed in range(40)]
+    for lab in labs:
+        lab.boot("6.1")
+        lab.boot("6.2")
+
+    assert sum(bool(lab.changes()) for lab in labs) <= 6

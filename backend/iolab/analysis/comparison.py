@@ -16,6 +16,8 @@ from iolab_agent.wire.metrics import Better
 Verdict = Literal["regression", "improvement", "unchanged", "inconclusive"]
 # Why a case has no numbers on one side.
 Absence = Literal["unsupported", "failed", "not measured"]
+# A run in which one of these is zero did no work.
+_RATES = ("iops", "bandwidth_bytes_per_s")
 
 
 @dataclass(eq=False)
@@ -60,6 +62,8 @@ class Row:
     contrast: Contrast | None = None
     low: float | None = None
     high: float | None = None
+    # The interval rules out a regression as large as the threshold.
+    safe: bool = False
     # For an inconclusive row: what would probably decide it.
     needs: Effort | None = None
 
@@ -71,8 +75,8 @@ class Row:
 
     @property
     def missing(self) -> bool:
-        """The case used to run, and was not tried again."""
-        return self.base is not None and bool(self.base.boots) and self.new is None
+        """The case used to run, and was not measured again."""
+        return self.base is not None and bool(self.base.boots) and not (self.contrast or self.stopped)
 
 
 def compare(
@@ -97,7 +101,7 @@ def compare(
     for row in rows:
         if row.base and row.new and row.base.boots and row.new.boots:
             others = [one for one in past.get(row.series, []) if one.key not in (row.base.key, row.new.key)]
-            repeated = [one.boots for one in others if len(one.boots) > 1]
+            repeated = [one.boots for one in others if one.runs > 1]
             samples[row.series.host].append((row, sample(row.base.boots, row.new.boots, repeated)))
     for pairs in samples.values():
         for (row, _), contrast in zip(pairs, contrasts([one for _, one in pairs]), strict=True):
@@ -113,15 +117,20 @@ def compare(
 
 def overall(rows: Iterable[Row]) -> Verdict:
     """Safe only if every case that ran on the base side is."""
-    verdicts = {row.verdict for row in rows if row.contrast or row.stopped or row.missing}
-    order: tuple[Verdict, ...] = ("regression", "inconclusive", "improvement", "unchanged")
-    return next((verdict for verdict in order if verdict in verdicts), "inconclusive")
+    counted = [row for row in rows if row.contrast or row.stopped or row.missing]
+    verdicts = {row.verdict for row in counted}
+    if "regression" in verdicts:
+        return "regression"
+    if "improvement" in verdicts and all(row.safe for row in counted):
+        return "improvement"
+    return "unchanged" if verdicts == {"unchanged"} else "inconclusive"
 
 
 def _judge(row: Row, found: Contrast, better: Better, threshold: float, cases: int) -> None:
     margin = found.margin(cases)
     change = as_change(found.size)
     row.low, row.high = as_change(found.size - margin), as_change(found.size + margin)
+    row.safe = row.low >= -threshold if better == "higher" else row.high <= threshold
     if abs(found.size) > margin and abs(change) >= threshold:
         row.verdict = "improvement" if (change > 0) == (better == "higher") else "regression"
     elif -threshold <= row.low and row.high <= threshold:
@@ -145,6 +154,8 @@ def _variants(
         variant.failed += cell.failed
         if values := cell.positive(metric):
             variant.boots[cell.boot] += values
+        elif cell.values.get(metric) and metric in _RATES:
+            variant.failed += len(cell.values[metric])
     return {series: list(variants.values()) for series, variants in found.items()}
 
 

@@ -19,6 +19,8 @@ _NEIGHBOUR_PULL = 4.0
 # The drift, for each kernel, that is put down to ageing rather than to steps.
 _SHARED_DRIFT_SD = 0.004
 _OWN_DRIFT_SD = 0.002
+# A shift of all series alike rests on the tail of the boot noise alone, so it has to be five deviations.
+_COMMON_SHIFT_COST = 25.0
 _ROUNDS = 5
 _RIVALS = 9
 
@@ -97,8 +99,8 @@ class _Search:
         self.members: Flags = np.zeros((len(columns), count), dtype=bool)
         self.neighbours = _neighbours(panel.series)
         # A new position pays for the search over positions, and over the sets of series that could move.
-        search = 2 + 2 * np.log(len(columns))
-        self.position_cost = search + (2 * np.log(count) + 0.1 * count) * panel.noise.clustering
+        self.search_cost = 2 + 2 * np.log(len(columns))
+        self.position_cost = self.search_cost + (2 * np.log(count) + 0.1 * count) * panel.noise.clustering
         # Noise that was only assumed gives less right to explain a shift of every series by the boot.
         reach = 4 if panel.noise.source == "measured" else 2
         self.shifts = np.linspace(-reach, reach, 12 * reach + 1)
@@ -123,6 +125,10 @@ class _Search:
                 )
                 gain = np.where(precision > 0, evidence + _NEIGHBOUR_PULL * (2 * agree - 1), -_JOIN_COST)
         total = without - cost.min(axis=1) - self.position_cost
+        # Were each series to pay for a shift that all share, the more series, the less would be found.
+        weight = np.maximum(precision.sum(axis=1), 1e-9)
+        common = (pull / weight) ** 2 / (1 / weight + shared_sd**2)
+        total = np.maximum(total, common - _COMMON_SHIFT_COST - self.search_cost)
         total[self.members[candidates].any(axis=1) | ~(gain > 0).any(axis=1)] = -np.inf
         return _Scan(candidates, total, gain)
 

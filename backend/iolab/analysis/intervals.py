@@ -17,6 +17,9 @@ Boots = Mapping[int | str, Sequence[float]]
 _ALPHA = 0.05
 # What is assumed of boot noise weighs as much as this many boots, unless the boots contradict it.
 _PRIOR_DOF = 6
+# Where nothing was ever repeated, a run is taken to be as noisy as on a poor host.
+UNMEASURED_RUN_SD = 0.04
+_FEWEST_RUNS = 3
 _MOST_BOOTS = 100
 _MOST_RUNS = 100
 
@@ -41,6 +44,8 @@ class Contrast:
     dof: float
     # The repeated boots that `boot_variance` rests on; with none, it is assumed.
     boot_dof: int
+    # Whether any run was repeated; if not, run noise is assumed too.
+    repeated: bool
     effort: Effort
 
     @property
@@ -54,12 +59,14 @@ class Contrast:
     def effort_for(self, margin: float, cases: int) -> Effort | None:
         """The least that would bring the margin down to `margin`; None if no sensible amount would."""
         now = self.effort
-        more_runs = [Effort(now.boots, runs) for runs in range(now.runs_per_boot + 1, _MOST_RUNS + 1)]
-        more_boots = [Effort(boots, max(now.runs_per_boot, 3)) for boots in range(now.boots + 1, _MOST_BOOTS)]
         # Runs are cheaper than boots, up to a point.
-        plans = [
-            plan for plan in more_runs if plan.runs_per_boot <= max(10, 2 * now.runs_per_boot)
-        ] + more_boots
+        most_runs = min(max(10, 2 * now.runs_per_boot), _MOST_RUNS)
+        more_runs = range(max(now.runs_per_boot + 1, _FEWEST_RUNS), most_runs + 1)
+        more_boots = range(now.boots + 1, _MOST_BOOTS)
+        plans = [Effort(now.boots, runs) for runs in more_runs]
+        plans += [Effort(boots, max(now.runs_per_boot, _FEWEST_RUNS)) for boots in more_boots]
+        if not plans:
+            return None
         boots, runs = np.array(plans).T
         dof = np.where(boots > now.boots, self.boot_dof + _PRIOR_DOF + 2 * (boots - now.boots), self.dof)
         variance = 2 * (self.boot_variance + self.run_variance / runs) / boots
@@ -126,6 +133,7 @@ def contrasts(samples: Sequence[Sample]) -> list[Contrast]:
 
 
 def _contrast(one: Sample, usual: float) -> Contrast:
+    run_part = one.run_part
     if one.dof:
         expected = ASSUMED_BOOT_SD**2 + one.explained
         seen = max(one.scatter, usual + one.explained)
@@ -133,12 +141,18 @@ def _contrast(one: Sample, usual: float) -> Contrast:
         blended = (one.dof * one.scatter + _PRIOR_DOF * (usual + one.explained)) / (one.dof + _PRIOR_DOF)
         boot_variance = max(one.scatter, blended, one.explained) - one.explained
         dof = one.dof + prior_dof
-    else:
+    elif one.run_dof:
         boot_variance = usual
         # Satterthwaite, for a sum of which only the runs' part was estimated.
-        dof = (one.run_dof or _PRIOR_DOF) * (1 + boot_variance * one.per_boot / one.run_part) ** 2
-    variance = boot_variance * one.per_boot + one.run_part
-    return Contrast(one.base, one.new, boot_variance, one.run_variance, variance, dof, one.dof, one.effort)
+        dof = one.run_dof * (1 + boot_variance * one.per_boot / run_part) ** 2
+    else:
+        boot_variance, dof = usual, math.inf
+        run_part = max(run_part, UNMEASURED_RUN_SD**2 * one.per_boot)
+    variance = boot_variance * one.per_boot + run_part
+    repeated = bool(one.dof or one.run_dof)
+    return Contrast(
+        one.base, one.new, boot_variance, one.run_variance, variance, dof, one.dof, repeated, one.effort
+    )
 
 
 def _quantile(dof: float, cases: int) -> float:

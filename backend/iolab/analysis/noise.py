@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from iolab.analysis.cells import Flags, Floats, Indices
-from iolab.analysis.levels import MAD_TO_SD, medians
+from iolab.analysis.levels import ASSUMED_RUN_SD, MAD_TO_SD, medians
 
 ASSUMED_BOOT_SD = 0.01
 # Of the assumed variance, the part that moves all series of a boot together.
@@ -16,6 +16,11 @@ _PRIOR_DOF = 3
 _FEWEST_DIFFERENCES = 7
 _LARGEST_INFERRED_SD = 0.025
 _SMALLEST_SD = 0.002
+# For a run that was never repeated, in a short history: without evidence, and at most.
+_LONE_RUN_SD = 0.02
+_LARGEST_LONE_RUN_SD = 0.05
+# The 40th percentile of the size of a standard normal value.
+_NORMAL_P40 = 0.524
 
 NoiseSource = Literal["measured", "assumed"]
 
@@ -48,6 +53,8 @@ def boot_noise(repeats: Draws, differences: Draws, engines: Indices, *, runs_rep
         # With one run a kernel, the differences are all that is known of run noise as well.
         largest = _LARGEST_INFERRED_SD**2 * (1 if runs_repeated else 16)
         shared, own = float(np.clip(seen.shared, shared, largest)), np.clip(seen.own, own, largest)
+    elif not runs_repeated:
+        own += _lone_run_variance(differences, engines) - ASSUMED_RUN_SD**2
     dof = len(repeats.values)
     if dof:
         seen = _split(repeats, engines, reach=6)
@@ -59,6 +66,17 @@ def boot_noise(repeats: Draws, differences: Draws, engines: Indices, *, runs_rep
         shared *= 1 + 2 / (dof + _PRIOR_DOF)
     source: NoiseSource = "measured" if dof >= _PRIOR_DOF else "assumed"
     return BootNoise(max(shared, _SMALLEST_SD**2), np.maximum(own, _SMALLEST_SD**2), clustering, source)
+
+
+def _lone_run_variance(differences: Draws, engines: Indices) -> float:
+    """A real step moves an engine's next depth much the same, so what the two disagree by is noise."""
+    gaps = np.hstack([np.diff(differences.values[:, engines == engine]) for engine in np.unique(engines)])
+    gaps = np.abs(gaps[~np.isnan(gaps)]) / np.sqrt(2)
+    seen = float(np.quantile(gaps, 0.4, method="lower")) / _NORMAL_P40 if len(gaps) else 0
+    variance = (len(gaps) * seen**2 + _PRIOR_DOF * _LONE_RUN_SD**2) / (len(gaps) + _PRIOR_DOF)
+    # An estimate from few gaps is often too small.
+    variance *= 1 + 2 * len(gaps) / (len(gaps) + _PRIOR_DOF) ** 1.3
+    return float(np.clip(variance, ASSUMED_RUN_SD**2, _LARGEST_LONE_RUN_SD**2))
 
 
 def _split(draws: Draws, engines: Indices, reach: float) -> BootNoise:

@@ -57,7 +57,7 @@ def compare(
     if comparison.verdict != "regression":
         lost = counted(_lost(comparison), "case")
         print(
-            f"iolab: {lost} ran on the base side only: run them, or leave them out with filters.",
+            f"iolab: {lost} had results on the base side only: run them, or leave them out with filters.",
             file=sys.stderr,
         )
     raise typer.Exit(1)

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from iolab.analysis.cells import Cell, Series
 from iolab.analysis.comparison import Row, Variant, compare, overall
 from iolab.analysis.differences import Difference, is_iommu_request, precedence, unknown_settings
+from iolab.analysis.intervals import UNMEASURED_RUN_SD
 from iolab.compare.schemas import CompareQuery, CompareRow, Comparison, Needs
 from iolab.compare.sides import resolve, side_cells
 from iolab.db import one_of
@@ -51,7 +52,7 @@ def compare_runs(db: Session, query: CompareQuery) -> Comparison:
     if not any(row.contrast or row.stopped for row in rows):
         raise InputError(
             f"No case has {metric.label} under both {base} and {new} on one host and target, "
-            "so there is nothing to compare: run the same cases on both."
+            f"so there is nothing to compare: {_advice(olds + news)}."
         )
     differences = _differences(db, rows, query.by)
     conditions = _conditions(rows)
@@ -68,6 +69,15 @@ def compare_runs(db: Session, query: CompareQuery) -> Comparison:
         differences=[DifferenceOut.model_validate(one) for one in differences[:SHOWN_DIFFERENCES]],
         more_differences=len(differences[SHOWN_DIFFERENCES:]),
         rows=[_row(row, metric.name, label) for row, label in zip(rows, conditions, strict=True)],
+    )
+
+
+def _advice(cells: Sequence[Cell]) -> str:
+    if all(cell.series.case.is_complete() for cell in cells):
+        return "run the same cases on both"
+    return (
+        "results that lack the engine, pattern, block size or depth match only within one import."
+        " Withdraw them, then import both sides together, or with --engine, --rw, --block-size and --iodepth"
     )
 
 
@@ -162,7 +172,7 @@ def _summary(rows: Sequence[Row], metric: MetricOut, query: CompareQuery, base: 
     parts = {
         "regressed": verdicts["regression"],
         "no longer running": sum(row.stopped for row in rows),
-        "not run again": sum(row.missing for row in rows),
+        "not measured again": sum(row.missing for row in rows),
         "improved": verdicts["improvement"],
         f"unchanged within {query.threshold * 100:g}%": verdicts["unchanged"],
         "inconclusive": verdicts["inconclusive"],
@@ -192,6 +202,8 @@ def _caveats(
         notes.append(
             "With one boot a side, boot noise is assumed (about 1%), not measured: boot each side again."
         )
+    if any(row.contrast and not row.contrast.repeated for row in rows):
+        notes.append(f"With one run a side, run noise is assumed to be {UNMEASURED_RUN_SD:.0%}: repeat them.")
     if left_out:
         notes.append(f"Left out for having only one side: {joined(left_out)}.")
     return notes
