@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from iolab.importers import limits
 from iolab.importers.outcome import FileNote
-from iolab.importers.sidecars import read_sidecar
+from iolab.importers.sidecars import read_sidecar, stem
 from iolab.importers.sources import Source, check_file_size, walk_folder
 from iolab.importers.text import printable
 from iolab_agent.errors import InputError
@@ -74,9 +74,15 @@ def _add_sidecars(selection: Selection, scratch: Path) -> None:
     folders = {source.path.parent for source in selection.sources if not source.root} - {scratch}
     for path in sorted(path for folder in folders for path in folder.glob("*.json") if path not in chosen):
         with suppress(OSError, InputError):
-            if path.is_file() and read_sidecar(path):
+            if path.is_file() and read_sidecar(path) and not _is_for_others(path, chosen):
                 selection.sources.append(Source(printable(str(path)), path))
                 selection.sidecars_found.append(printable(str(path)))
+
+
+def _is_for_others(sidecar: Path, chosen: set[Path]) -> bool:
+    """Whether it is named after results beside it, none of which was chosen."""
+    owners = {path for path in sidecar.parent.iterdir() if stem(path.name) == stem(sidecar.name)} - {sidecar}
+    return bool(owners) and owners.isdisjoint(chosen)
 
 
 class LazyFile:

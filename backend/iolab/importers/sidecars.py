@@ -35,9 +35,14 @@ def read_sidecar(path: Path) -> Inspection | None:
         raise InputError(f"The sidecar is damaged ({explain(error)}).") from error
 
 
+def stem(name: str) -> str:
+    """What a result and its own sidecar have in common."""
+    return _ENDINGS.sub("", name)
+
+
 def _places(source: Source) -> list[PurePosixPath]:
     """The file and all that holds it, innermost first and without endings such as `.tar.gz`."""
-    path = PurePosixPath(*(_ENDINGS.sub("", part) for part in PurePosixPath(source.name).parts))
+    path = PurePosixPath(*map(stem, PurePosixPath(source.name).parts))
     return [path, *(path.parents or [path])]
 
 

@@ -83,6 +83,16 @@ def test_runs_appended_to_one_log_are_all_kept_even_with_equal_numbers():
     assert len({run.id for run in runs}) == 3
 
 
+def test_runs_back_to_back_are_not_interim_totals_where_the_clock_counts_whole_seconds():
+    reports = (fio_json(fio_entry(runtime_ms=10_001 + n), timestamp=1_700_000_000 + 10 * n) for n in range(3))
+
+    assert len(runs_in("".join(reports))) == 3
+
+
+def test_a_report_with_less_data_than_the_one_before_is_another_run():
+    assert len(runs_in(fio_json(fio_entry(1000)) + fio_json(fio_entry(990)))) == 2
+
+
 def test_a_report_reformatted_or_reencoded_is_the_same_result():
     report = fio_json()
     resaved = json.dumps(json.loads(report), sort_keys=True).encode("utf-16")

@@ -4,10 +4,11 @@ import json
 
 import pytest
 
+from iolab.cli.import_sources import select_sources
 from iolab.importers.sources import Source
 from iolab.importers.tags import PathPattern, guess_kernel
 from iolab_agent.errors import InputError
-from tests.support.importing import fio_json, read_content, tar_of
+from tests.support.importing import fio_json, read_content, tar_of, write
 
 
 def sidecar(kernel, **fields):
@@ -121,6 +122,14 @@ def test_flags_go_before_a_sidecar_and_one_of_another_kernel_is_not_used():
     assert (renamed.host, renamed.kernel, renamed.iommu) == ("db1", "6.6", "off")
     assert other.iommu == "unknown"
     assert "is not used" in report.warnings[0].reason
+
+
+def test_a_file_does_not_take_the_sidecar_of_its_neighbour(tmp_path):
+    for name, text in {"a.json": fio_json(), "b.json": fio_json(), "b.inspect.json": sidecar("6.6")}.items():
+        write(tmp_path / name, text)
+
+    assert select_sources([tmp_path / "a.json"], tmp_path / "scratch").sidecars_found == []
+    assert len(select_sources([tmp_path / "b.json"], tmp_path / "scratch").sidecars_found) == 1
 
 
 def test_sidecars_that_disagree_are_not_chosen_between():

@@ -181,12 +181,26 @@ def _continues(earlier: _Document, later: _Document) -> bool:
     ]:
         return False
     ran_before, ran_after = (max((job.runtime_ms() for job in jobs), default=0) for jobs in (before, after))
+    if ran_after <= ran_before and _moved(after) < _moved(before) and not _has_ramp(later):
+        return False
     first, second = earlier.printed_ms(), later.printed_ms()
     if not (first and second):
         return ran_after > ran_before
     # `elapsed` is rounded up to a second. A run that began before the earlier report is the same run.
     elapsed_ms = max((job.elapsed - 2 for job in after), default=0) * 1000
-    return 0 <= second - first < max(ran_after, elapsed_ms) or not ran_before
+    gap_ms = second - first
+    # Old versions print whole seconds, which hide the pause between runs: there the run time has to grow too.
+    doubt_ms = 0 if later.timestamp_ms or ran_after - ran_before > gap_ms / 2 else 1000
+    return 0 <= gap_ms < max(ran_after - doubt_ms, elapsed_ms) or not ran_before
+
+
+def _moved(jobs: list[_Job]) -> float:
+    return sum(flow.io_bytes for job in jobs for flow in job.flows().values())
+
+
+def _has_ramp(document: _Document) -> bool:
+    """Totals start again from zero when it ends."""
+    return any("ramp_time" in document.global_options(job) | job.options for job in document.workers())
 
 
 def _report(document: _Document, line: int) -> Report:
