@@ -13,8 +13,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from itertools import product
 from pathlib import Path
 from statistics import median
@@ -87,6 +87,22 @@ def served(listener: socket.socket) -> Iterator[httpx.Client]:
             server.terminate()
 
 
+def cpu_ms(parents: Collection[int]) -> float:
+    """The CPU time of these processes' children so far, which a busy machine distorts far less."""
+    ticks = 0
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            fields = stat.read_text().rpartition(")")[2].split()
+            ticks += sum(map(int, fields[11:15])) if int(fields[1]) in parents else 0
+    return ticks * 1000 / os.sysconf("SC_CLK_TCK")
+
+
+def postmaster() -> int:
+    with new_session() as db:
+        backend = db.scalar(sa.text("SELECT pg_backend_pid()"))
+        return int(Path(f"/proc/{backend}/stat").read_text().rpartition(")")[2].split()[1])
+
+
 def time_query(api: httpx.Client, query: str) -> list[float]:
     """Milliseconds for each of 20 requests, a host each, fastest first."""
     times = []
@@ -117,10 +133,12 @@ def open_permalink(url: str) -> tuple[float, float]:
 
 
 def measure(api: httpx.Client) -> bool:
-    met = True
+    met, parents = True, (os.getpid(), postmaster())
     for name, query in QUERIES.items():
+        before = cpu_ms(parents)
         times = time_query(api, query)
-        print(f"{name:28} median {median(times):5.0f} ms   p95 {times[18]:5.0f} ms (target 200)", flush=True)
+        cpu = (cpu_ms(parents) - before) / len(times)
+        print(f"{name:28} p95 {times[18]:5.0f} ms (target 200)   CPU {cpu:4.0f} ms a request", flush=True)
         met &= times[18] < 200
     shared = api.post("result-sets", json={"filters": {"host": ["host0"]}, "public": True})
     print(f"freezing 50,000 runs         {shared.raise_for_status().elapsed.total_seconds():.1f} s")

@@ -13,7 +13,7 @@ from iolab.charts.samples import Sample
 from iolab.charts.schemas import EngineAdvice, RankedEngine, Ranking
 from iolab.charts.spec import filter_of
 from iolab.charts.views import host_histories
-from iolab.charts.wording import caption_of
+from iolab.charts.wording import caption_of, listed
 from iolab.runs.filters import CellFilter
 
 _CPU = ("cpu_ns_per_op", "cpu_percent")
@@ -118,9 +118,8 @@ def _verdict(engines: Sequence[RankedEngine]) -> str:
     if len(first) == 1:
         at = f" at {first[0].throughput.at}" if first[0].throughput.at else ""
         return f"Use {names[0]}{at}." if len(engines) > 1 else f"Only {names[0]} was measured."
-    listed = f"{', '.join(names[:-1])} and {names[-1]}"
     if any(row.throughput.low is None for row in first):
-        return f"{listed} cannot be told apart without repeats."
+        return f"{listed(names)} cannot be told apart without repeats."
     costs = [(row.cpu_ns_per_op, row.throughput.x) for row in first if row.cpu_ns_per_op is not None]
     cheapest = f"; {min(costs)[1]} measured the least CPU per I/O" if len(costs) == len(first) else ""
-    return f"{listed} tie{cheapest}."
+    return f"{listed(names)} tie{cheapest}."

@@ -81,7 +81,7 @@ def build_figure(db: Session, spec: ChartSpec) -> Figure:
 def _method(spec: ChartSpec, samples: Sequence[Sample]) -> str:
     if spec.kind == "distribution":
         return "From the runs' merged histograms; without those, the median of each percentile they report."
-    return wording.method_of(spec, samples)
+    return wording.baseline_of(spec) + wording.method_of(spec, samples)
 
 
 def _verdict(

@@ -156,7 +156,7 @@ def _own_facts(environment: Environment, siblings: Sequence[Environment]) -> dic
 
 
 def _values(db: Session, cells: list[int], metrics: Sequence[str]) -> dict[str, dict[int, Sequence[Any]]]:
-    # Sent as binary, which SQLAlchemy cannot ask for: printing and parsing the numbers takes most of the time.
+    # Sent as binary, which SQLAlchemy cannot ask for: as text, these numbers are slow to read.
     connection = cast(psycopg.Connection, db.connection().connection.driver_connection)
     try:
         with connection.cursor(binary=True) as cursor:

@@ -20,6 +20,17 @@ def lower(label: str) -> str:
     return label if label[:2].isupper() else label[:1].lower() + label[1:]
 
 
+def listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def baseline_of(spec: ChartSpec) -> str:
+    parts = (choice.partition(":") for choice in spec.baseline if choice != PREVIOUS_KERNEL)
+    words = [phrase(name, int(key) if key.isdecimal() else key) for name, _, key in parts]
+    words += ["the kernel before"] if PREVIOUS_KERNEL in spec.baseline else []
+    return f"Relative to {', '.join(words)}. " if words else ""
+
+
 def title_of(spec: ChartSpec, kinds: Mapping[str, MetricKind]) -> str:
     if spec.kind == "distribution":
         return "Latency distribution"
@@ -31,7 +42,7 @@ def title_of(spec: ChartSpec, kinds: Mapping[str, MetricKind]) -> str:
     names = [lower(dimension_label(n)) for n in dict.fromkeys([spec.x, *spec.series]) if n != "metric"]
     if spec.x == "iodepth":
         return f"{what} against queue depth"
-    return f"{what} by {' and '.join(names)}" if names else what
+    return f"{what} by {listed(names)}" if names else what
 
 
 def caption_of(place: Coordinates, workload: object) -> str:

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from iolab.charts.figures import build_figure
 from iolab.charts.schemas import Figure
-from iolab.charts.views import choose_view
+from iolab.charts.views import choose_view, ready_views
 from iolab.db import Json, one_of
 from iolab.errors import NotFoundError, NotSignedInError, TooLargeError
 from iolab.hosts.models import Host
@@ -58,9 +58,12 @@ def freeze(db: Session, request: ResultSetCreate, author: str, verdict: str | No
     tags = cell_tags(db, cells)
     hosts = sorted({one["host"] for one in tags.values()})
     where = hosts[0] if len(hosts) == 1 else f"{len(hosts)} hosts"
+    subject = (
+        ready_views()[request.view]["title"] if request.view and not request.charts else figures[0].title
+    )
     frozen = ResultSet(
         id="".join(secrets.choice(_ALPHABET) for _ in range(12)),
-        title=(request.title or "").strip() or f"{figures[0].title} on {where}",
+        title=(request.title or "").strip() or f"{subject} on {where}",
         notes=request.notes,
         verdict=verdict or next((figure.verdict for figure in figures if figure.verdict), None),
         author=author,

@@ -50,7 +50,9 @@ function rowsOf(figure: Figure, panel: Panel): (Row | null)[] {
 
 export function BarPlot({ figure, panel, axis, width, handlers }: Props) {
   const rows = rowsOf(figure, panel);
-  const longest = Math.max(...rows.map((row) => Math.max(row?.label.length ?? 0, row?.heading?.length ?? 0)));
+  const longest = Math.max(
+    ...rows.map((row) => Math.max(row?.label.length ?? 0, Math.min(row?.heading?.length ?? 0, 24))),
+  );
   const gutter = Math.min(longest * CHARACTER + 16, width * 0.45);
   const every = Math.ceil((axis.ticks.length * 42) / (width - gutter - 76));
   return (
@@ -68,7 +70,7 @@ export function BarPlot({ figure, panel, axis, width, handlers }: Props) {
         allowDataOverflow={false}
         type="number"
         domain={axis.domain}
-        ticks={axis.ticks.filter((_, index) => index % every === 0)}
+        ticks={axis.ticks.filter((_, index) => (index - axis.ticks.indexOf(0)) % every === 0)}
         tickFormatter={axis.format}
         interval={0}
         height={24}

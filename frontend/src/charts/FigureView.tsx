@@ -1,6 +1,6 @@
 import { Button, Title } from "@mantine/core";
-import { useElementSize } from "@mantine/hooks";
-import { type ReactNode, useId, useRef, useState } from "react";
+import { useElementSize, useMergedRef } from "@mantine/hooks";
+import { type ReactNode, useId, useLayoutEffect, useRef, useState } from "react";
 import { Empty } from "../ui/states";
 import { SyntheticTag } from "../ui/Tag";
 import classes from "./charts.module.css";
@@ -34,10 +34,19 @@ function columnsFor(figure: Figure, width: number): number {
   return Math.ceil(figure.panels.length / Math.ceil(figure.panels.length / fit));
 }
 
+/** Known before the first paint, which the observer alone would miss. */
+function useWidth() {
+  const { ref, width } = useElementSize();
+  const [first, setFirst] = useState(0);
+  const frame = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => setFirst(frame.current?.clientWidth ?? 0), []);
+  return { ref: useMergedRef(ref, frame), width: Math.round(width) || first };
+}
+
 export function FigureView({ figure, table, actions, onZoom }: FigureProps) {
   const titleId = useId();
   const root = useRef<HTMLElement>(null);
-  const { ref, width } = useElementSize();
+  const { ref, width } = useWidth();
   const ownTable = useState(false);
   const [tableOpen, setTableOpen] = table ?? ownTable;
   const [problem, setProblem] = useState("");

@@ -14,6 +14,7 @@ import {
   type Figure,
   findingSign,
   findingsOf,
+  groupBy,
   isPercent,
   isRelative,
   type Line,
@@ -128,7 +129,7 @@ export function LinePlot({ figure, panel, axis, width, height, handlers, onZoom 
           }}
         />
       ))}
-      {[...Map.groupBy(findingsOf(panel), (mark) => mark.x)].map(([key, marks]) => (
+      {[...groupBy(findingsOf(panel), (mark) => mark.x)].map(([key, marks]) => (
         <ReferenceLine
           key={key}
           x={ticks.find((tick) => tick.key === key)?.position}

@@ -47,8 +47,10 @@ export function PanelView({ figure, panel, width, withLegend, onZoom }: Props) {
   }, [figure, panel, axis, width, height, handlers, onZoom]);
   return (
     <div className={classes.panel} data-panel={panel.title}>
-      {panel.title && <h3>{panel.title}</h3>}
-      {panel.conditions && <p className={classes.quiet}>{panel.conditions}</p>}
+      <div className={classes.panelHeading}>
+        {panel.title && <h3>{panel.title}</h3>}
+        {panel.conditions && <p className={classes.quiet}>{panel.conditions}</p>}
+      </div>
       {withLegend && <Legend lines={panel.lines} />}
       {isTabular(figure) ? (
         <>

@@ -40,6 +40,10 @@ const KNOWN: [keyof typeof COLOURS, keyof typeof MARKERS, string[]][] = [
   ["purple", "plus", ["posixaio", "poll", "pool"]],
   ["grey", "hourglass", ["psync", "getpid", "loop"]],
   ["olive", "star", ["io_uring+fixedbufs+fixedfiles"]],
+  ["purple", "diamond", ["io_uring+fixedbufs"]],
+  ["sky", "star", ["io_uring+iopoll+fixedbufs+fixedfiles"]],
+  ["blue", "plus", ["io_uring+fixedbufs+fixedfiles+coop_taskrun+single_issuer"]],
+  ["sky", "plus", ["io_uring+iopoll+fixedbufs+fixedfiles+coop_taskrun+single_issuer"]],
 ];
 
 function nth(colour: number, marker: number): Look {

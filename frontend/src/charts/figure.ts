@@ -16,6 +16,16 @@ export interface Plotted {
   span: [number, number] | null;
 }
 
+export function groupBy<Item>(items: Item[], keyOf: (item: Item) => string) {
+  const groups = new Map<string, [Item, ...Item[]]>();
+  for (const item of items) {
+    const group = groups.get(keyOf(item));
+    if (group) group.push(item);
+    else groups.set(keyOf(item), [item]);
+  }
+  return groups;
+}
+
 export const isRelative = (figure: Figure) => Boolean(figure.spec.baseline?.length);
 
 export const isPercent = (figure: Figure) => isRelative(figure) && figure.spec.relative !== "multiple";
@@ -100,6 +110,8 @@ export function judge(figure: Figure, point: Point): "good" | "bad" | "muted" {
   return low > 1 === (better === "higher") ? "good" : "bad";
 }
 
+const MOST_PLACES = 6;
+
 export interface Caveat {
   status: Point["status"];
   where: string;
@@ -108,25 +120,24 @@ export interface Caveat {
 
 /** Why points are missing or marked, with each reason given once. */
 export function caveatsOf(figure: Figure, panel: Panel): Caveat[] {
-  const found = new Map<string, { status: Point["status"]; reason: string; places: string[] }>();
-  for (const line of panel.lines) {
-    // Reasons often differ only in a measured number.
-    const keyOf = (point: Point) => `${point.status} ${point.note?.replace(/[\d.,]+/g, "")}`;
-    const troubled = line.points.filter((point) => point.status !== "ok");
-    for (const key of new Set(troubled.map(keyOf))) {
-      const points = troubled.filter((point) => keyOf(point) === key);
-      const { status, note } = points[0] as Point;
-      const ticks = points
-        .map((point, index) => (index ? tickLabel : tickPhrase)(figure, point.x))
-        .join(", ");
-      const whole = points.length === line.points.length && figure.spec.x !== "engine";
-      const alone = panel.lines.length === 1;
-      const place = whole && !alone ? line.label : alone ? ticks : `${line.label} at ${ticks}`;
-      const entry = found.get(key) ?? { status, reason: note ?? "", places: [] };
-      found.set(key, { ...entry, places: [...entry.places, place] });
-    }
-  }
-  return [...found.values()].map(({ places, ...rest }) => ({ ...rest, where: places.join("; ") }));
+  const all = panel.lines.flatMap((line) => line.points.map((point) => ({ line, point })));
+  const troubled = all.filter(({ point }) => point.status !== "ok");
+  // Reasons often differ only in a measured number.
+  const alike = groupBy(troubled, ({ point }) => `${point.status} ${point.note?.replace(/[\d.,]+/g, "")}`);
+  return [...alike.values()].map((group) => {
+    const points = new Set(group.map(({ point }) => point));
+    const places = group.map(({ line, point }) => {
+      const tick = tickPhrase(figure, point.x);
+      const wholeLine = panel.lines.length > 1 && line.points.every((other) => points.has(other));
+      const wholeTick = all.every((other) => other.point.x !== point.x || points.has(other.point));
+      if (wholeLine && !(wholeTick && figure.spec.x === "engine")) return line.label;
+      return wholeTick ? tick : `${line.label} at ${tick}`;
+    });
+    const names = [...new Set(places)];
+    const more = names.length > MOST_PLACES ? [`and ${names.length - MOST_PLACES} more`] : [];
+    const { status, note } = group[0].point;
+    return { status, reason: note ?? "", where: [...names.slice(0, MOST_PLACES), ...more].join("; ") };
+  });
 }
 
 /** Every point with its line and panel, in reading order. */

@@ -28,7 +28,14 @@ export function RankingTable({ ranking, latency }: { ranking: Schemas["Ranking"]
       kind: "nowrap",
       cell: ({ rank, tied }) => (rank ? `${rank}${tied ? " (tie)" : ""}` : UNKNOWN),
     },
-    { title: "Engine", kind: "nowrap", cell: ({ engine }) => <EngineName engine={engine} /> },
+    {
+      title: "Engine",
+      cell: ({ engine }) => (
+        <Box miw={170}>
+          <EngineName engine={engine} />
+        </Box>
+      ),
+    },
     { title: "IOPS, higher is better", kind: "num", cell: throughput },
     {
       title: "95% interval",

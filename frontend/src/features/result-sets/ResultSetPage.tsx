@@ -1,7 +1,7 @@
 import { Button, Checkbox, Group, Stack, Text } from "@mantine/core";
 import { useClipboard } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
-import { lazy, Suspense, useRef } from "react";
+import { lazy, Suspense, useDeferredValue, useRef } from "react";
 import * as z from "zod";
 import { ApiError, api, type Schemas, unwrap } from "../../api/client";
 import { openTables, tableState, tidy } from "../../charts/chartUrl";
@@ -42,6 +42,8 @@ function Shown({ set }: { set: ResultSet }) {
         ...(charts.current?.children ?? []),
       ] as HTMLElement[]),
   });
+  // The first chart is on screen before the others are drawn.
+  const figures = useDeferredValue(set.figures, set.figures.slice(0, 1));
   const changes = changesSince(set);
   const { filters, view, charts: chosen = [] } = set.live ?? {};
   const live = chosen[0]
@@ -86,7 +88,7 @@ function Shown({ set }: { set: ResultSet }) {
       {set.notes && <Text style={{ whiteSpace: "pre-wrap" }}>{set.notes}</Text>}
       <Frozen value>
         <Stack gap="sm" ref={charts}>
-          {set.figures.map((figure, index) => (
+          {figures.map((figure, index) => (
             // biome-ignore lint/suspicious/noArrayIndexKey: a set's figures never change.
             <FigureView key={index} figure={figure} table={tableState(table, update, index)} />
           ))}
