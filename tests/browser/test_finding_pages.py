@@ -117,5 +117,7 @@ def test_a_drop_that_came_with_the_iommu_is_not_blamed_on_the_kernel(sandbox, pa
     expect(rows(page, "Differences that bear on I/O").get_by_role("cell")).to_have_text(
         ["iommu", "off", "translated"]
     )
+    after = rows(page, "Affected cases").get_by_role("link").last
+    expect(after).to_have_attribute("href", re.compile(r"kernel=6\.2&iommu=translated$"))
     click(page, "Write the report")
     expect(page.get_by_role("dialog")).to_contain_text("This one should not be sent.")

@@ -64,18 +64,16 @@ export const theme = createTheme({
   },
 });
 
-/** Mantine's own dimmed, placeholder and error colours fall short of a contrast of 4.5 to 1. */
+const inBothSchemes = {
+  "--mantine-color-dimmed": "var(--muted)",
+  "--mantine-color-error": "var(--bad)",
+  "--mantine-color-blue-light": "var(--info-soft)",
+  "--mantine-color-blue-light-hover": "var(--info-soft)",
+};
+
+/** With Mantine's own values for these, text falls short of a contrast of 4.5 to 1. */
 export const cssVariables: CSSVariablesResolver = () => ({
   variables: {},
-  light: {
-    "--mantine-color-text": "#1b2028",
-    "--mantine-color-dimmed": "var(--muted)",
-    "--mantine-color-placeholder": "#6b7480",
-    "--mantine-color-error": "var(--bad)",
-  },
-  dark: {
-    "--mantine-color-dimmed": "var(--muted)",
-    "--mantine-color-placeholder": "#8f98a5",
-    "--mantine-color-error": "var(--bad)",
-  },
+  light: { ...inBothSchemes, "--mantine-color-text": "#1b2028", "--mantine-color-placeholder": "#6b7480" },
+  dark: { ...inBothSchemes, "--mantine-color-placeholder": "#8f98a5" },
 });

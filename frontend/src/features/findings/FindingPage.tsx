@@ -178,11 +178,19 @@ function AffectedCases({ finding, plotted, onPlot }: CasesProps) {
   const range = barRange(finding.series);
   const tone = finding.kind === "regression" ? "bad" : "good";
   const { unit } = finding.metric;
-  const runs = (series: Series, kernel: string, value: number) => (
-    <Link to="/runs" search={{ ...filtersOf(series), kernel }}>
-      {formatValue(value, unit)}
-    </Link>
-  );
+  const runs = (side: "before" | "after") => (series: Series) => {
+    const environment = finding[`environment_${side}`];
+    // Where a setting changed under one kernel, only it tells the sides apart.
+    const changed = (["iommu", "poll_queues"] as const).filter((tag) =>
+      finding.settings.some(({ name }) => name === tag),
+    );
+    const settings = Object.fromEntries(changed.map((tag) => [tag, environment[tag] ?? "unknown"]));
+    return (
+      <Link to="/runs" search={{ ...filtersOf(series), kernel: finding[`kernel_${side}`], ...settings }}>
+        {formatValue(series[side], unit)}
+      </Link>
+    );
+  };
   return (
     <Section
       title={plural(finding.series.length, "affected case")}
@@ -212,13 +220,13 @@ function AffectedCases({ finding, plotted, onPlot }: CasesProps) {
             title: "Before",
             kind: "num",
             secondary: true,
-            cell: (series) => runs(series, finding.kernel_before, series.before),
+            cell: runs("before"),
           },
           {
             title: "After",
             kind: "num",
             secondary: true,
-            cell: (series) => runs(series, finding.kernel_after, series.after),
+            cell: runs("after"),
           },
           { title: "Change", kind: "num", cell: (series) => <b>{formatChange(series.change)}</b> },
           {

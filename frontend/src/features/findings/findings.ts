@@ -16,13 +16,13 @@ export function useFindings(query: Partial<CellFilter> & { state?: Finding["stat
   });
 }
 
-/** `5.4 → 5.15`, or `on 5.15` for a setting that changed under one kernel. */
+/** `5.4 → 5.15`, or `under 5.15` for a setting that changed under one kernel. */
 export function describeStep({ kernel_before, kernel_after }: Finding): string {
-  return kernel_before === kernel_after ? `on ${kernel_after}` : `${kernel_before} → ${kernel_after}`;
+  return kernel_before === kernel_after ? `under ${kernel_after}` : `${kernel_before} → ${kernel_after}`;
 }
 
 export function describeCause({ cause, settings }: Finding): string {
   const names = settings.map((setting) => setting.name).join(", ");
   if (cause === "kernel") return "kernel";
-  return cause === "environment" ? `setting: ${names}` : `confounded with ${names}`;
+  return cause === "environment" ? `environment (${names})` : `confounded with ${names}`;
 }

@@ -47,7 +47,7 @@ const COLUMNS: Column<Host>[] = [
       <Stack gap={0}>
         {host.targets.map((target) => (
           <div key={target.name}>
-            {target.name} <span className="muted">{describeTarget(target)}</span>
+            {target.name}: <span className="muted">{describeTarget(target)}</span>
           </div>
         ))}
       </Stack>

@@ -59,7 +59,19 @@ function Detail({ run, label, fio_job }: Answer<"/api/v1/runs/{run_id}">) {
       description={caption}
       actions={
         <>
-          <ButtonLink variant="default" to="/runs" search={{ host, target, kernel, case_id, direction }}>
+          <ButtonLink
+            variant="default"
+            to="/runs"
+            search={{
+              host,
+              target,
+              kernel,
+              case_id,
+              direction,
+              iommu: run.iommu,
+              poll_queues: run.poll_queues,
+            }}
+          >
             Its repeats
           </ButtonLink>
           {canOperate && (
