@@ -4,7 +4,6 @@ The server's modules are imported inside the commands, so that all other command
 """
 
 import gc
-import gc
 import logging
 from typing import Annotated
 
@@ -39,12 +38,8 @@ def serve(
     if key:
         server_context(certificate, key)
     _prepare()
-    app = create_app()
-    # A chart makes many short-lived objects; by default each would have the collector walk all loaded code.
-    gc.freeze()
-    gc.set_threshold(50_000)
     uvicorn.run(
-        app,
+        create_app(),
         host=listen,
         port=port,
         fd=fd,
