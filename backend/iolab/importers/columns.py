@@ -21,6 +21,11 @@ _COUNTS = ("iodepth", "numjobs", "poll_queues")
 _JSON_COLUMNS = ("checks", "options", "metrics", "settings", "facts", "histogram", "timeline")
 # A date in any spelling, which only tells repeats with equal numbers apart.
 STAMP = "stamp"
+_MONTH = r"(?:jan|feb|m[aä]r|mrz|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])"
+_DATE = re.compile(
+    rf"\d\d?[-. ]+{_MONTH}|{_MONTH}[- ]\d\d|\d\d?/\d\d?/\d+|0\d\.\d\d\.\d+|\d{{4}}-\d\d-\d\d[ T]00:00:00",
+    re.IGNORECASE,
+)
 
 _ALIASES = {
     "hostname": "host",
@@ -101,7 +106,7 @@ def cell_reader(column: Column, numbers: NumberReader, exported: bool) -> Callab
         "block_size": size,
         "runtime_s": duration,
         "id": _exported_id,
-        "kernel": _kernel,
+        "kernel": str if exported else _kernel,
         "engine": str if exported else engine_from_text,
         "rw": str if exported else canonical_rw,
         "iommu": canonical_iommu,
@@ -123,6 +128,11 @@ def _exported_id(text: str) -> UUID | None:
 
 def _kernel(text: str) -> str:
     """Undoes what keeps 6.10 from becoming 6.1 in a spreadsheet, and what a decimal comma does to it."""
+    if _DATE.fullmatch(text):
+        raise InputError(
+            f"{quoted(text)} looks like a date that a spreadsheet made of a version:"
+            " format the column as text, and type the kernels again."
+        )
     match = re.fullmatch(r"""'(\d.*)|="(.+)"|(\d+),(\d+)""", text)
     if not match:
         return text

@@ -177,3 +177,18 @@ def test_real_text_is_refused_when_it_stops_before_its_totals(fio):
     output = fio()
 
     assert "cut off" in refusal_of(output + output.partition(b"Run status")[0])
+
+
+@pytest.mark.parametrize("version", [3, 5])
+def test_a_terse_line_with_one_total_for_all_directions_is_read(fio, version):
+    (run,) = runs_in(fio("--minimal", f"--terse-version={version}", "--unified_rw_reporting=1"))
+
+    assert (run.direction, round(run.bandwidth_bytes_per_s / run.iops / 1024)) == ("mixed", 4)
+
+
+@pytest.mark.parametrize("options", [{"rw": "write"}, {"bs": "128k"}])
+def test_a_group_total_that_its_one_set_of_options_cannot_explain_is_pointed_out(options):
+    (run,) = runs_in(fio_json(fio_entry(group_reporting="1", **options)))
+
+    assert [(check.name, check.status) for check in run.checks] == [("workers", "warned")]
+    assert run.case_id != runs_in(fio_json(fio_entry(**options)))[0].case_id

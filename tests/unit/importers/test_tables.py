@@ -110,3 +110,10 @@ def test_too_many_rows_are_refused(monkeypatch):
     monkeypatch.setattr(limits, "ROWS", 2)
 
     assert "limit of 2 runs" in refusal_of(HEADER + ROWS[0] * 3)
+
+
+@pytest.mark.parametrize(
+    "cell", ["06. Okt", "10-Jun", "Jun-10", "6/6/1979", "06.06.1979", "1979-06-06 00:00:00"]
+)
+def test_a_kernel_that_a_spreadsheet_turned_into_a_date_is_refused(cell):
+    assert "looks like a date" in refusal_of(f"host;kernel;engine;iops\nlab;{cell};aio;1\n")

@@ -24,6 +24,12 @@ UNNAMED_HOSTS = Check(
     status="warned",
     message="The report has results of several hosts, but only fio's JSON output says which is whose.",
 )
+_UNLIKE_JOBS = Check(
+    name="workers",
+    status="warned",
+    message="The figures do not fit the pattern or block size: group_reporting added up unlike jobs, and fio"
+    " printed the options of one. They are kept apart from that job's own results.",
+)
 
 
 @dataclass
@@ -123,6 +129,9 @@ def _report_records(report: Report) -> Iterator[Record]:
             if others:
                 # A job that shared the device with others is not the case that it would be alone.
                 fields["options"]["alongside"] = ", ".join(sorted(others.elements()))[:1000]
+            elif _sums_unlike_jobs(first):
+                fields["options"]["alongside"] = "unlike jobs"
+                fields["checks"].append(_UNLIKE_JOBS)
             flow = next(entry.flows[direction] for entry in team if direction in entry.flows)
             content = [
                 *(report.version, first.name, first.client, first.stamp, direction),
@@ -145,6 +154,21 @@ def _like_jobs(entries: list[Entry]) -> list[list[Entry]]:
             entry
         )
     return list(teams.values())
+
+
+def _sums_unlike_jobs(entry: Entry) -> bool:
+    """A group's total comes with one job's options, so only its figures show that there were others."""
+    # Verifying reads back what was written.
+    if entry.options.get("group_reporting", "0") == "0" or "verify" in entry.options:
+        return False
+    for direction, flow in entry.flows.items():
+        case = case_fields(entry.options, direction)
+        if direction != "mixed" and direction_of(case.get("rw")) not in (None, direction):
+            return True
+        implied = (flow.iops or 0) * case.get("block_size", 0)
+        if implied and flow.bandwidth and not 2 / 3 < flow.bandwidth / implied < 3 / 2:
+            return True
+    return False
 
 
 def _label(team: list[Entry]) -> str:

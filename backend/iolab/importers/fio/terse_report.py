@@ -90,8 +90,10 @@ def _number(text: str) -> float:
 
 
 def _parse_line(fields: list[str], number: int) -> _Run:
-    lead, width, directions = _LAYOUTS[fields[0]]
-    closing = lead + width * directions
+    lead, width, count = _LAYOUTS[fields[0]]
+    # Under unified_rw_reporting=mixed, the CPU use follows one total of all directions.
+    directions = ("mixed",) if fields[lead + width].endswith("%") else DIRECTIONS[:count]
+    closing = lead + width * len(directions)
     if not fields[closing].endswith("%"):
         closing += width  # The total of all directions, under unified_rw_reporting=both.
     if not fields[closing + _CLOSING_FIELDS - 1].endswith("%"):
@@ -101,7 +103,7 @@ def _parse_line(fields: list[str], number: int) -> _Run:
         name, int(group), int(error), f"line {number}", context_switches=_number(fields[closing + 2])
     )
     run = _Run(fields[1] if lead == 5 else None, fields[closing + _CLOSING_FIELDS :], [entry])
-    for index, direction in enumerate(DIRECTIONS[:directions]):
+    for index, direction in enumerate(directions):
         block = fields[lead + index * width :][:width]
         if moved := _number(block[0]):
             entry.flows[direction] = _flow(block)
