@@ -1,6 +1,10 @@
+import email
+import email.policy
 import json
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from socketserver import StreamRequestHandler, TCPServer
 
 import pytest
 import sqlalchemy as sa
@@ -24,13 +28,32 @@ class Receiver(BaseHTTPRequestHandler):
         pass
 
 
-@pytest.fixture
-def receiver():
-    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
+class Mailbox(StreamRequestHandler):
+    """As much of SMTP as one message needs."""
+
+    def handle(self):
+        self.wfile.write(b"220 localhost\r\n")
+        for command in self.rfile:
+            if command.upper().startswith(b"DATA"):
+                self.wfile.write(b"354 go on\r\n")
+                text = b"".join(iter(self.rfile.readline, b".\r\n"))
+                self.server.messages.append(email.message_from_bytes(text, policy=email.policy.default))
+            self.wfile.write(b"250 ok\r\n")
+
+
+@contextmanager
+def serving(server):
+    with server:
         server.messages = []
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def receiver():
+    with serving(HTTPServer(("127.0.0.1", 0), Receiver)) as server:
+        yield server
 
 
 def settled(db):
@@ -62,3 +85,19 @@ def test_workers_find_a_regression_and_send_it_once_after_a_retry(db, api, spawn
     assert accepted["message"].endswith(f"/findings/{finding['id']}")
     assert [(one["attempts"], bool(one["sent_at"])) for one in detail.json()["notifications"]] == [(2, True)]
     assert "secret-path" not in detail.text
+
+
+def test_a_regression_is_sent_by_mail(db, spawn):
+    measure(db, "6.1.0")
+    measure(db, "6.6.0", 0.7, iommu="translated")
+    with serving(TCPServer(("127.0.0.1", 0), Mailbox)) as server:
+        addresses = "from=iolab@example.org&to=lab@example.org&format=text"
+        spawn(
+            "iolab", "worker", IOLAB_NOTIFY_URLS=f"mailto://127.0.0.1:{server.server_address[1]}?{addresses}"
+        )
+        wait_until(lambda: settled(db), seconds=140)
+
+    (mail,) = server.messages
+    assert mail["To"] == "lab@example.org"
+    assert mail["Subject"] == "iolab: critical regression on lab1 (confounded)"
+    assert "iommu changed from off to translated" in mail.get_content()
