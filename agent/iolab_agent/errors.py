@@ -2,6 +2,11 @@
 
 from pydantic import ValidationError
 
+_PLAINER = {
+    "Extra inputs are not permitted": "there is no such field here, so check its spelling and its place",
+    "Input should be a valid tuple": "Input should be a list",
+}
+
 
 class IolabError(Exception):
     """A failure whose message names the cause and says what to do."""
@@ -22,5 +27,5 @@ def explain(error: ValidationError) -> str:
 
 def explain_problem(location: tuple[int | str, ...], message: str) -> str:
     field = ".".join(part for part in location if isinstance(part, str))
-    message = message.removeprefix("Value error, ")
+    message = _PLAINER.get(message, message).removeprefix("Value error, ")
     return f"{field}: {message}" if field and not message.startswith(field) else message

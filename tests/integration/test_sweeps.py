@@ -5,8 +5,11 @@ from collections import Counter
 import pytest
 import sqlalchemy as sa
 
+from iolab.cli.client import Client
+from iolab.http import ui
 from iolab.jobs.models import Job
 from iolab.sweeps.presets import load_presets
+from iolab_agent.errors import IolabError
 from tests.support.played_agent import BOOTS, SCRATCH, PlayedAgent, drive, runs_of, submit, sweep_of
 
 WRITES = [{"engine": "libaio", "rw": "randwrite"}]
@@ -52,6 +55,14 @@ def test_a_bad_sweep_gets_a_sentence_and_submits_nothing(api, agent, iolab, argu
     assert (finished.returncode, finished.stdout) == (2, "")
     assert words in finished.stderr.splitlines()[-1]
     assert api.get("/sweeps").json() == []
+
+
+def test_a_url_that_is_not_the_api_gets_a_sentence(live_url, admin_token, monkeypatch):
+    monkeypatch.setenv("IOLAB_URL", f"{live_url}/sweeps")
+    monkeypatch.setenv("IOLAB_TOKEN", admin_token)
+    monkeypatch.setattr(ui, "index_html", lambda: "<!doctype html>")
+    with pytest.raises(IolabError, match="correct IOLAB_URL"):
+        Client().get("/hosts")
 
 
 def test_a_huge_sweep_is_refused_before_it_is_built(api, agent):

@@ -159,6 +159,15 @@ def test_what_cannot_be_put_back_is_kept_for_the_next_try(host, journal):
     assert host.tree.text(GOVERNOR) == "powersave"
 
 
+def test_a_setting_that_sticks_spares_the_finished_job_and_stops_the_next(host, journal):
+    host.governors("powersave")
+    with tuned(Preparation(governor="performance"), [], journal):
+        host.file(GOVERNOR).unlink()
+        host.file(GOVERNOR).mkdir()
+    with pytest.raises(IolabError, match="write powersave"), tuned(Preparation(), [], journal):
+        pass
+
+
 def test_nothing_is_changed_if_the_journal_cannot_be_written(host):
     host.governors("powersave")
     blocked = Journal(host.file("/proc/swaps") / "journal.json", host.tree)

@@ -1,5 +1,6 @@
 """Setting the governor, the queue and the interrupts for one job."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,11 +8,14 @@ from typing import NamedTuple
 
 from iolab_agent.drives.errors import UnsupportedPreparationError
 from iolab_agent.drives.journal import Journal, Original, write_setting
+from iolab_agent.errors import IolabError
 from iolab_agent.host.cpus import format_cpus, governor_files, node_cpus, online_cpus, parse_cpus
 from iolab_agent.host.devices import Device
 from iolab_agent.host.interrupts import affinity_policy, io_interrupts, irqbalance_runs, read_interrupts
 from iolab_agent.host.tree import Tree
 from iolab_agent.wire.preparation import Preparation
+
+log = logging.getLogger(__name__)
 
 
 class _Change(NamedTuple):
@@ -37,7 +41,11 @@ def tuned(preparation: Preparation, queues: list[Device], journal: Journal) -> I
             _apply(tree, change)
         yield
     finally:
-        journal.restore()
+        try:
+            journal.restore()
+        except IolabError as error:
+            # The measurement stands. What is stuck stays recorded, and stops the next job with this reason.
+            log.error("%s", error)
 
 
 def _original(tree: Tree, change: _Change) -> Original:

@@ -4,21 +4,33 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    ValidationError,
+    model_validator,
+)
 
 from iolab_agent.boots.config import BootConfig
 from iolab_agent.checks.evidence import Rated
 from iolab_agent.drives.grants import DriveGrant, Grant
-from iolab_agent.errors import InputError, explain
+from iolab_agent.errors import InputError, explain_problem
 from iolab_agent.wire.base import Name
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+def _absolute(path: Path) -> Path:
+    # Or the same name would measure whichever file system the agent happened to be started in.
+    if not path.is_absolute() or "\0" in str(path):
+        raise ValueError("write the whole path, starting with /")
+    return path
 
 
 class DirectoryTarget(Grant):
-    directory: Path
+    directory: Annotated[Path, AfterValidator(_absolute)]
     rated: Rated | None = None
 
 
@@ -37,7 +49,9 @@ TargetConfig = Annotated[
 ]
 
 
-class AgentConfig(Section):
+class AgentConfig(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
     server_url: str
     token: str
     broker_url: str
@@ -54,7 +68,9 @@ class AgentConfig(Section):
     @model_validator(mode="after")
     def _own_scratch_by_default(self) -> Self:
         if not any(isinstance(target, DirectoryTarget) for target in self.targets.values()):
-            self.targets.setdefault("scratch", DirectoryTarget(directory=self.state_dir / "scratch"))
+            self.targets.setdefault(
+                "scratch", DirectoryTarget(directory=self.state_dir.absolute() / "scratch")
+            )
         return self
 
 
@@ -66,4 +82,8 @@ def load_config(path: Path) -> AgentConfig:
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
     except ValidationError as error:
-        raise InputError(f"{path} needs correcting: {explain(error)}.") from None
+        problem = error.errors()[0]
+        where = problem["loc"]
+        # After a target's name pydantic puts its kind, which the file does not have.
+        where = (*where[:2], *where[3:]) if where[:1] == ("targets",) else where
+        raise InputError(f"{path} needs correcting: {explain_problem(where, problem['msg'])}.") from None

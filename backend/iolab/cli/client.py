@@ -36,7 +36,10 @@ class Client:
     def call(self, method: str, path: str, **options: Any) -> Any:
         """The answer's JSON. `options` are those of httpx: `params`, `json`, `files`."""
         with self.stream(method, path, **options) as response:
-            return response.json() if response.read() else None
+            try:
+                return response.json() if response.read() else None
+            except ValueError:
+                raise IolabError(f"{self.url} does not answer as iolab does: correct IOLAB_URL.") from None
 
     @contextmanager
     def stream(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:

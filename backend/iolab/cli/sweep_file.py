@@ -11,6 +11,23 @@ from iolab.importers.text import decode
 from iolab_agent.errors import InputError
 
 _MAX_BYTES = 1024**2
+_NULLS = ("", "~", "null", "Null", "NULL")
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Every value stays text, or kernel 6.10 would be 6.1 and `iommu: off` false."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """`<<` merges, and no field may silently replace another."""
+        fields = super().construct_mapping(node, deep)
+        seen = set()
+        for key, _ in node.value:
+            if key.value in seen:
+                problem = f"{key.value} is given twice, so keep only one"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(key.value)
+        merged = fields.pop("<<") if isinstance(fields.get("<<"), dict) else {}
+        return {**merged, **fields}
 
 
 def read_sweep_file(path: Path) -> dict[str, Any]:
@@ -25,13 +42,16 @@ def read_sweep_file(path: Path) -> dict[str, Any]:
     if is_job_file(text):
         return _from_job_file(path, text)
     try:
-        # Every value stays text, or kernel 6.10 would be 6.1 and `iommu: off` false.
-        fields = yaml.load(text, yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        fields = yaml.load(text, _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        where = f", line {error.problem_mark.line + 1}," if error.problem_mark else ""
+        problem = ", ".join(filter(None, (error.context, error.problem)))
+        raise InputError(f"{path}{where} is not valid YAML: {problem}.") from None
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}.") from None
     if not isinstance(fields, dict):
         raise InputError(f"{path} must hold the fields of a sweep, such as `hosts:` and `cases:`.")
-    return fields
+    return {name: value for name, value in fields.items() if value not in _NULLS}
 
 
 def _from_job_file(path: Path, text: str) -> dict[str, Any]:

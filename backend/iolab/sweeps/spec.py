@@ -42,6 +42,7 @@ def _read_percent(value: object) -> object:
         raise InputError(f"{value!r} is not a share: write one such as 2% or 0.02.") from None
 
 
+Several = Annotated[list[T], Field(max_length=1000), BeforeValidator(_as_list)]
 Axis = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1, max_length=1000)]
 Seconds = Annotated[float, Field(ge=0, le=86_400), BeforeValidator(_read_duration)]
 Share = Annotated[float, Field(gt=0, lt=1), BeforeValidator(_read_percent)]
@@ -61,6 +62,8 @@ class _HandWritten(Request):
     @model_validator(mode="before")
     @classmethod
     def _name_the_field_meant(cls, fields: object) -> object:
+        if isinstance(fields, str | list):
+            raise InputError(f"This takes fields with their values: use {', '.join(cls.model_fields)}.")
         for name in fields if isinstance(fields, dict) else ():
             if name not in cls.model_fields:
                 meant = get_close_matches(str(name), cls.model_fields, n=1, cutoff=0.7)
@@ -132,7 +135,7 @@ class Experiment(_HandWritten):
     """What to measure, apart from where."""
 
     title: Name | None = None
-    cases: list[CaseMatrix] = Field(default_factory=list, max_length=1000)
+    cases: Several[CaseMatrix] = Field(default_factory=list)
     tool: Tool = "iolab"
     runtime_s: Seconds = 10
     ramp_s: Seconds = 0
@@ -143,7 +146,7 @@ class Experiment(_HandWritten):
     precision: Share | None = Field(
         default=None, description="Stop repeating a case once its 95% interval is this tight."
     )
-    boots: list[BootMatrix] = Field(default_factory=list, max_length=100)
+    boots: Several[BootMatrix] = Field(default_factory=list, max_length=100)
     boots_per_profile: int = Field(default=1, ge=1, le=100)
     preparation: PreparationMatrix = Field(default_factory=PreparationMatrix)
 
@@ -157,8 +160,6 @@ class SweepSpec(Experiment):
     scale: float = Field(default=1, gt=0, le=1000, description="Multiplies run time, repeats and data size.")
     priority: int = Field(default=0, ge=-100, le=100, description="Higher goes first.")
     seed: Bytes | None = Field(default=None, description="Fixes the order of jobs and their offsets.")
-    confirm: list[Name] = Field(
-        default_factory=list,
-        max_length=1000,
-        description="The drives that may be overwritten, as the plan names them.",
+    confirm: Several[Name] = Field(
+        default_factory=list, description="The drives that may be overwritten, as the plan names them."
     )
