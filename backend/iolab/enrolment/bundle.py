@@ -15,6 +15,7 @@ import time
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from importlib import metadata
+from importlib.util import cache_from_source
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -71,6 +72,7 @@ def contents() -> Contents:
     paths = (_STANDARD_LIBRARY, f"{_STANDARD_LIBRARY}/lib-dynload", _PACKAGES)
     return {
         **files,
+        **_bytecode(files),
         **{f"lib/{name}": source for name, source in libraries.items()},
         "python/bin/python._pth": "".join(f"../../{path}\n" for path in paths),
         "bin/iolab-agent": _LAUNCHER.format(loader=loader),
@@ -110,6 +112,13 @@ def _tree(source: Path, destination: str) -> dict[str, Path]:
         elif path.is_file():
             files[f"{destination}/{path.name}"] = path
     return files
+
+
+def _bytecode(files: Mapping[str, Path]) -> dict[str, Path]:
+    """What has been compiled here, which spares the host doing it at the agent's first start."""
+    sources = {name: source for name, source in files.items() if source.suffix == ".py"}
+    compiled = {cache_from_source(name): Path(cache_from_source(source)) for name, source in sources.items()}
+    return {name: file for name, file in compiled.items() if file.exists()}
 
 
 def _installed_files(requirements: Iterable[str]) -> dict[str, Path]:
