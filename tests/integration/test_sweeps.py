@@ -251,3 +251,18 @@ def test_flags_leave_the_rest_of_a_preset_fitted_and_scaled(db, anonymous, api, 
     for flags in (["iommu", "--kernel", "6.12"], ["many-files", "--engine", "loop"]):
         finished = iolab("sweep", "--scale", "0.01", "--dry-run", "--preset", *flags)
         assert finished.returncode == 0, finished.stderr
+
+
+def test_waiting_fails_if_jobs_were_dropped_with_their_host(api, agent, iolab):
+    submit(api)
+    api.delete("/hosts/lab1/agent").raise_for_status()
+    finished = iolab("sweeps", "wait", 1, "--json")
+    assert (finished.returncode, "The host was revoked" in finished.stderr) == (3, True)
+
+
+def test_waiting_prints_medians_without_the_false_runs(api, agent, iolab):
+    submit(api, repeats=3)
+    false = {"iops": 999, "checks": [{"name": "reached_device", "status": "failed", "message": "Cached."}]}
+    agent.work(lambda lease: {"iops": 111} if lease["job_id"] == 1 else false)
+    printed = iolab("sweeps", "wait", 1).stdout
+    assert ("111" in printed, "999" in printed, "reached_device" in printed) == (True, False, True)

@@ -28,11 +28,12 @@ def follow(client: Client, sweep: dict[str, Any], as_json: bool) -> None:
         _print_results(client, sweep["id"])
     if sweep["state"] == "cancelled":
         raise IolabError(f"Sweep {sweep['id']} was cancelled.")
-    if failed := sweep["progress"].get("failed"):
-        first = client.get(f"/sweeps/{sweep['id']}/jobs", params={"state": "failed", "limit": 1})[0]
-        raise IolabError(
-            f"{failed} of {sweep['jobs']} jobs failed, first {first['label']}: {first['reason']}"
-        )
+    for state, words in (("failed", "failed"), ("cancelled", "were cancelled")):
+        if count := sweep["progress"].get(state):
+            first = client.get(f"/sweeps/{sweep['id']}/jobs", params={"state": state, "limit": 1})[0]
+            raise IolabError(
+                f"{count} of {sweep['jobs']} jobs {words}, first {first['label']}: {first['reason']}"
+            )
 
 
 def _wait_for(client: Client, sweep: dict[str, Any]) -> dict[str, Any]:
@@ -49,7 +50,7 @@ def _wait_for(client: Client, sweep: dict[str, Any]) -> dict[str, Any]:
             )
             time.sleep(_POLL_SECONDS)
             try:
-                sweep = client.get(f"/sweeps/{sweep['id']}")
+                sweep = client.get(f"/sweeps/{sweep['id']}", timeout=_PATIENCE_SECONDS)
                 _require_a_live_host(client, sweep)
                 last_good = time.monotonic()
             except InputError:
@@ -95,14 +96,26 @@ def _print_results(client: Client, sweep_id: int) -> None:
 
 
 def _medians(runs: list[dict[str, Any]]) -> list[object]:
+    """Of the sound runs, or else of the false ones. The note names the checks that failed either way."""
+    measured = [run for run in runs if run["status"] == "ok" and not run["invalidated"]]
+    sound = [run for run in measured if all(check["status"] != "failed" for check in run["checks"])]
+
     def middle(field: str, divisor: int, decimals: int) -> str:
-        values = [run[field] for run in runs if run["status"] == "ok" and run[field] is not None]
+        values = [run[field] for run in sound or measured if run[field] is not None]
         return f"{median(values) / divisor:,.{decimals}f}" if values else ""
 
-    notes = [f"{run['status']}: {run['reason']}" for run in runs if run["status"] != "ok"]
+    notes = [f"{run['status']}: {run['reason']}" for run in runs if run["status"] != "ok"][:1]
     for status in ("failed", "warned"):
         names = sorted(
             {check["name"] for run in runs for check in run["checks"] if check["status"] == status}
         )
-        notes += [f"checks {status}: {', '.join(names)}"] if names else []
-    return [len(runs), middle("iops", 1, 0), middle("p50_ns", 1000, 1), middle("p99_ns", 1000, 1), *notes[:1]]
+        notes += (
+            [f"checks {status}: {', '.join(names)}"] if names and (status == "failed" or not notes) else []
+        )
+    return [
+        len(runs),
+        middle("iops", 1, 0),
+        middle("p50_ns", 1000, 1),
+        middle("p99_ns", 1000, 1),
+        "; ".join(notes),
+    ]

@@ -1,6 +1,7 @@
 """How a job ends: with runs, always, even where the server has to write down why there is no result."""
 
 from collections.abc import Sequence
+from typing import Any
 from uuid import uuid4
 
 import sqlalchemy as sa
@@ -56,15 +57,15 @@ def _skip_needless_repeats(db: Session, job: Job) -> None:
     # Not by cell, which a mere fact such as a longer rest would split.
     comparable = (Cell.boot_id, EnvironmentRow.settings_key, Cell.direction)
     query = (
-        sa.select(sa.func.array_agg(RunRow.iops))
+        sa.select(sa.func.array_agg(sa.func.coalesce(RunRow.iops, 0.0)))
         .join_from(RunRow, Job)
         .join(Cell, Cell.id == RunRow.cell_id)
         .join(EnvironmentRow, EnvironmentRow.id == Cell.environment_id)
-        .where(*repeats, *sound, RunRow.iops.is_not(None))
+        .where(*repeats, *sound)
         .group_by(*comparable)
         .having(sa.func.bool_or(Job.id == job.id))
     )
-    samples = db.scalars(query).all()
+    samples: Sequence[Sequence[Any]] = db.scalars(query).all()
     if samples and all(is_precise(values, precision) for values in samples):
         reason = f"The 95% interval was already within {precision * 100:g}%."
         db.execute(
