@@ -3,9 +3,11 @@
 import fcntl
 import logging
 import os
+import warnings
 from pathlib import Path
 
 from celery import Celery, signals
+from celery.exceptions import SecurityWarning
 
 from iolab_agent.errors import InputError
 from iolab_agent.service.agent import Agent
@@ -51,6 +53,8 @@ def run_agent(config: AgentConfig) -> None:
     _lock_state_dir(config.state_dir)
     logging.basicConfig(level=logging.WARNING, format=LOG_FORMAT)
     logging.getLogger("iolab_agent").setLevel(logging.INFO)
+    # Celery advises against root, which raw drives and reboots need. It is sent only job ids, as JSON.
+    warnings.simplefilter("ignore", SecurityWarning)
     agent = Agent(config)
     app = _celery_app(config)
 
