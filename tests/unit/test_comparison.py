@@ -163,3 +163,12 @@ def test_only_a_case_that_may_have_regressed_holds_back_an_improvement(speed, ve
 
     assert [row.verdict for row in rows] == ["improvement", "inconclusive"]
     assert overall(rows) == verdict
+
+
+def test_runs_in_two_clusters_are_noise_and_not_outliers():
+    lab = Lab(GRID[:1], runs=30)
+    base, (new,) = lab.boot("6.1"), lab.boot("6.2")
+
+    (row,) = rows_for(base, [replace(new, values={"iops": [1e5] * 6 + [7e4] * 4})])
+    assert row.low < -0.2
+    assert row.high > -0.06

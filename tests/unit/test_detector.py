@@ -274,3 +274,16 @@ def test_one_noisy_run_on_each_of_two_kernels_is_seldom_a_step(series):
         lab.boot("6.2")
 
     assert sum(bool(lab.changes()) for lab in labs) <= 6
+
+
+def test_the_interval_of_a_lone_series_allows_for_drift_that_it_cannot_tell_from_its_step():
+    held = 0
+    for seed in range(100):
+        lab = Lab(GRID[:1], seed=seed, boot_sd=0.01)
+        drift = 1 + lab.noise(0.0045)
+        for minor in range(12):
+            lab.boot(f"6.{minor}", drift**minor * (0.8 if minor > 5 else 1), boots=2)
+        steps = [step for change in lab.changes() for step in change.steps]
+        held += any(step.first_release == "6.6" and step.low <= -0.2 <= step.high for step in steps)
+
+    assert held >= 92

@@ -101,6 +101,8 @@ class _Search:
         # A new position pays for the search over positions, and over the sets of series that could move.
         self.search_cost = 2 + 2 * np.log(len(columns))
         self.position_cost = self.search_cost + (2 * np.log(count) + 0.1 * count) * panel.noise.clustering
+        # A few series tell their noise and drift poorly, so a search among them is more often wrong.
+        self.position_cost += 2.5 * np.log(len(columns)) / count
         # Noise that was only assumed gives less right to explain a shift of every series by the boot.
         reach = 4 if panel.noise.source == "measured" else 2
         self.shifts = np.linspace(-reach, reach, 12 * reach + 1)
@@ -199,10 +201,11 @@ def fit_steps(panel: Panel, columns: Flags) -> list[Estimate]:
     # A step's size is what the chart shows, so boot effects widen its interval and do not move it.
     alone = replace(panel, variance=panel.variance + panel.shared_variance[:, None])
     model = _Model(alone, columns.astype(float), members)
-    drift = _shared_drift(panel, _Model(panel, columns.astype(float), members))
+    age = _age(panel)
+    drift, drift_variance = _shared_drift(panel, _Model(panel, columns.astype(float), members))
     solver = model.root.transpose(0, 2, 1) @ model.basis
-    sizes = np.einsum("spr,sr->sp", solver, model.level - drift)[:, 2:]
-    sds = np.sqrt(np.sum(model.root**2, axis=1))[:, 2:]
+    sizes = np.einsum("spr,sr->sp", solver, model.level - drift * age)[:, 2:]
+    sds = np.sqrt(np.sum(model.root**2, axis=1) + drift_variance * (solver @ age) ** 2)[:, 2:]
     return [
         Estimate(
             int(model.steps[series, place]),
@@ -214,11 +217,13 @@ def fit_steps(panel: Panel, columns: Flags) -> list[Estimate]:
     ]
 
 
-def _shared_drift(panel: Panel, model: _Model) -> Floats:
-    """The part of the boot effects that is a trend."""
+def _shared_drift(panel: Panel, model: _Model) -> tuple[float, float]:
+    """The trend of the boot effects, for each kernel, and its variance."""
     age = _age(panel)
     weighted = age / panel.shared_variance
-    return np.asarray(age * (weighted @ model.boot_effect) / (weighted @ age + _SHARED_DRIFT_SD**-2))
+    precision = weighted @ age + _SHARED_DRIFT_SD**-2
+    slope = weighted / precision
+    return slope @ model.boot_effect, 1 / precision + slope @ np.linalg.solve(model.boot_precision, slope)
 
 
 def _age(panel: Panel) -> Floats:

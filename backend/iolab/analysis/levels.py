@@ -13,6 +13,7 @@ MAD_TO_SD = 1.4826
 # Taken for run-to-run noise where no cell has a second run.
 ASSUMED_RUN_SD = 0.01
 _OUTLIER_SDS = 4
+_MOST_OUTLIERS = 0.25
 _SMALLEST_SD = 0.001
 
 
@@ -66,8 +67,14 @@ def cell_levels(cells: Sequence[Sequence[float]], series: Indices) -> Levels:
     run_variance = np.maximum((squares + 2 * typical) / (dof + 2), _SMALLEST_SD**2)
     variance = run_variance[series] / np.maximum(kept_runs, 1)
 
-    # Where most runs disagree, any of them may be the true one.
-    unsettled = 2 * kept_runs <= runs
-    scatter = np.bincount(cell, offset**2, count) / runs
-    variance = np.where(unsettled, np.maximum(variance, scatter * 2 / np.maximum(runs / 2, 2)), variance)
-    return Levels(middle + shift, variance, np.maximum(kept_runs, 1).astype(np.intp), run_variance, dof)
+    # Many outliers are no outliers: the cell is noisier than its series, and all its runs count.
+    noisy = runs - kept_runs > np.maximum(runs * _MOST_OUTLIERS, 1)
+    mean = np.bincount(cell, offset, count) / runs
+    scatter = np.bincount(cell, (offset - mean[cell]) ** 2, count) / np.maximum(runs - 1, 1)
+    return Levels(
+        middle + np.where(noisy, mean, shift),
+        np.where(noisy, np.maximum(variance, scatter / runs), variance),
+        np.where(noisy, runs, np.maximum(kept_runs, 1)).astype(np.intp),
+        run_variance,
+        dof,
+    )

@@ -16,7 +16,7 @@ from iolab.notifications.outbox import announce
 from iolab.runs.filters import CellFilter
 
 # Raise it when the analysis changes, and every host is analysed again.
-METHOD = 1
+METHOD = 2
 _ANALYSIS_LOCK = 0x66696E64
 
 
