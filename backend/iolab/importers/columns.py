@@ -19,6 +19,8 @@ from iolab_agent.wire.units import parse_duration, parse_size
 
 _COUNTS = ("iodepth", "numjobs", "poll_queues")
 _JSON_COLUMNS = ("checks", "options", "metrics", "settings", "facts", "histogram", "timeline")
+# Those that people keep a column for. Any other goes in `settings`, as JSON.
+SETTINGS = ("scheduler", "governor", "filesystem", "firmware")
 # A date in any spelling, which only tells repeats with equal numbers apart.
 STAMP = "stamp"
 _MONTH = r"(?:jan|feb|m[aä]r|mrz|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])"
@@ -56,7 +58,8 @@ def _key(heading: str) -> str:
 
 
 def _known_columns() -> dict[str, Column]:
-    known = {name: Column(name) for name in (*Run.model_fields, "case_id", "synthetic", *KNOWN_METRICS)}
+    names = (*Run.model_fields, "case_id", "synthetic", "direct", *SETTINGS, *KNOWN_METRICS)
+    known = {name: Column(name) for name in names}
     known |= {alias: Column(name) for alias, name in _ALIASES.items()}
     for name in KNOWN_METRICS:
         if name.endswith("_ns"):
@@ -111,6 +114,8 @@ def cell_reader(column: Column, numbers: NumberReader, exported: bool) -> Callab
         "rw": str if exported else canonical_rw,
         "iommu": canonical_iommu,
         "status": str.lower,
+        "direct": _yes_or_no,
+        **dict.fromkeys(("scheduler", "governor", "filesystem"), str.lower),
         "synthetic": lambda text: text.lower() in ("true", "1"),
         "direction": str if exported else str.lower,
         "started_at": _moment,
@@ -124,6 +129,12 @@ def _exported_id(text: str) -> UUID | None:
     with suppress(ValueError):
         return UUID(text)
     return None
+
+
+def _yes_or_no(text: str) -> bool:
+    if text.lower() not in ("1", "yes", "true", "0", "no", "false"):
+        raise InputError(f"{quoted(text)} is neither yes (1) nor no (0).")
+    return text.lower() in ("1", "yes", "true")
 
 
 def _kernel(text: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from unicodedata import normalize
 
 from iolab.importers import limits
-from iolab.importers.columns import STAMP, Column, cell_reader, column_for
+from iolab.importers.columns import SETTINGS, STAMP, Column, cell_reader, column_for
 from iolab.importers.formulas import is_escaped
 from iolab.importers.numbers import NumberReader
 from iolab.importers.record import Record, order_warnings
@@ -23,7 +23,9 @@ csv.field_size_limit(limits.ROW_CHARACTERS)
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 100
 _ROWS_SEARCHED_FOR_DECIMALS = 10_000
-_EMPTY = frozenset(("", "-", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "nan", "NaN", "\\N"))
+_EMPTY = frozenset(
+    ("", "-", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "nan", "NaN", "\\N", "unknown", "Unknown")
+)
 _SUMMARY_ROWS = frozenset(("total", "totals", "grand total", "sum", "average", "mean", "median"))
 _OTHER_METRICS = frozenset(KNOWN_METRICS).difference(FIXED_METRICS)
 _ANY_METRIC = frozenset((*KNOWN_METRICS, "metrics"))
@@ -154,6 +156,11 @@ def _metric_cells(path: Path, header: Header) -> Iterator[str]:
         yield from (re.sub(r"\s*[kKM]$", "", row[index].strip()) for index in indexes)
 
 
+def _add_to(fields: dict[str, Any], name: str, values: dict[str, Any]) -> None:
+    stated = fields.get(name)
+    fields[name] = values | (stated if isinstance(stated, dict) else {})
+
+
 def row_record(fields: dict[str, Any], place: str) -> Record:
     """A run stated field by field. One with an id is iolab's own, and is taken as it is."""
     if fields.get("iommu") == "unknown":
@@ -162,8 +169,11 @@ def row_record(fields: dict[str, Any], place: str) -> Record:
     content = fields.copy()
     fields.pop(STAMP, None)
     if others := {name: fields.pop(name) for name in _OTHER_METRICS.intersection(fields)}:
-        stated = fields.get("metrics")
-        fields["metrics"] = known_metrics(**others) | (stated if isinstance(stated, dict) else {})
+        _add_to(fields, "metrics", known_metrics(**others))
+    if settings := {name: fields.pop(name) for name in SETTINGS if name in fields}:
+        _add_to(fields, "settings", settings)
+    if "direct" in fields:
+        _add_to(fields, "options", {"buffered": not fields.pop("direct")})
     if run_id:
         return Record(fields | {"id": run_id}, None, place, required=("host",))
     if fields.get("status", "ok") == "ok" and _ANY_METRIC.isdisjoint(fields):

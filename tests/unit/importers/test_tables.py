@@ -117,3 +117,20 @@ def test_too_many_rows_are_refused(monkeypatch):
 )
 def test_a_kernel_that_a_spreadsheet_turned_into_a_date_is_refused(cell):
     assert "looks like a date" in refusal_of(f"host;kernel;engine;iops\nlab;{cell};aio;1\n")
+
+
+def test_the_word_unknown_is_an_empty_cell_that_a_flag_can_fill():
+    table = "host,kernel,engine,boot_id,poll_queues,iops\nlab,unknown,aio,unknown,unknown,1\n"
+
+    [run] = runs_in(table, tags={"kernel": "6.1"})
+    assert (run.kernel, run.boot_id, run.poll_queues) == ("6.1", None, None)
+
+
+def test_columns_for_common_settings_keep_unlike_runs_apart():
+    direct, buffered = runs_in(
+        "host,kernel,engine,direct,Scheduler,iops\na,6.1,aio,1,none,1\na,6.1,aio,no,bfq,1\n"
+    )
+
+    assert (direct.settings, buffered.settings) == ({"scheduler": "none"}, {"scheduler": "bfq"})
+    assert "buffered" not in direct.options
+    assert buffered.options["buffered"] is True
