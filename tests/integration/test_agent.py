@@ -18,23 +18,15 @@ QUICK = {"runtime_s": 0.1, "size": "1M"}
 
 
 class Lab:
-    """One host. The API is a process of its own, so that it can be killed."""
+    """One host, whose agent talks to the API at `url`."""
 
-    def __init__(self, db, api, spawn, home):
-        self.api, self.spawn, self.port = api, spawn, free_port()
+    def __init__(self, db, api, spawn, home, url):
+        self.api, self.spawn = api, spawn
         self.config, self.spool = home / "agent.toml", home / "state" / "spool"
         credentials = enrol(db, "lab1")
         db.commit()
         secrets = {name: getattr(credentials, name) for name in ("token", "broker_url", "broker_prefix")}
-        write_config(
-            self.config,
-            secrets | {"server_url": f"http://127.0.0.1:{self.port}", "state_dir": home / "state"},
-        )
-        self.start_server()
-        spawn("iolab", "worker")
-
-    def start_server(self):
-        self.server = self.spawn("iolab", "serve", "--port", self.port)
+        write_config(self.config, secrets | {"server_url": url, "state_dir": home / "state"})
 
     def start_agent(self, grants=""):
         with self.config.open("a") as config:
@@ -61,8 +53,9 @@ def is_alive(pid):
 
 
 @pytest.fixture
-def lab(db, api, spawn, tmp_path):
-    return Lab(db, api, spawn, tmp_path)
+def lab(db, api, spawn, tmp_path, live_url):
+    """With no worker, so that only a test that starts one has lost messages sent again."""
+    return Lab(db, api, spawn, tmp_path, live_url)
 
 
 def test_a_job_travels_to_the_engine_and_back(api, lab):
@@ -88,7 +81,8 @@ def test_every_job_has_one_outcome_though_the_agent_ends_in_mid_job(api, lab, en
     assert [(run["job_id"], run["status"]) for run in lab.finished(sweep)] == [(1, "ok"), (2, "ok")]
 
 
-def test_wiping_redis_with_jobs_queued_loses_nothing(api, lab, redis_url):
+def test_wiping_redis_with_jobs_queued_loses_nothing(api, lab, spawn, redis_url):
+    spawn("iolab", "worker")
     lab.start_agent()
     lab.agent.kill()
     lab.agent.wait()
@@ -103,17 +97,20 @@ def test_wiping_redis_with_jobs_queued_loses_nothing(api, lab, redis_url):
     assert [run["job_id"] for run in lab.finished(sweep)] == [1, 2, 3]
 
 
-def test_a_result_outlasts_the_server_and_the_agent_both_dying(api, lab):
+def test_a_result_outlasts_the_server_and_the_agent_both_dying(db, api, spawn, tmp_path):
+    port = free_port()
+    server = spawn("iolab", "serve", "--port", port)
+    lab = Lab(db, api, spawn, tmp_path, f"http://127.0.0.1:{port}")
     lab.start_agent()
     sweep = submit(api, runtime_s=2, size="1M")
     engine = lab.engine()
     os.kill(engine, signal.SIGSTOP)
-    lab.server.kill()
+    server.kill()
     os.kill(engine, signal.SIGCONT)
     [spooled] = wait_until(lambda: list(lab.spool.glob("*.json")))
     lab.agent.kill()
     lab.agent.wait()
-    lab.start_server()
+    spawn("iolab", "serve", "--port", port)
     lab.start_agent()
     [run] = lab.finished(sweep)
     assert run["id"] in spooled.name
