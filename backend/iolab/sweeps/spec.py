@@ -146,7 +146,7 @@ class Experiment(_HandWritten):
     precision: Share | None = Field(
         default=None, description="Stop repeating a case once its 95% interval is this tight."
     )
-    boots: Several[BootMatrix] = Field(default_factory=list, max_length=100)
+    boots: Several[BootMatrix] = Field(default_factory=list)
     boots_per_profile: int = Field(default=1, ge=1, le=100)
     preparation: PreparationMatrix = Field(default_factory=PreparationMatrix)
 
