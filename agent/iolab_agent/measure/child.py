@@ -16,8 +16,8 @@ from iolab_agent.wire.job import JobSpec
 
 ENGINE = Path(__file__).parent.parent / "bin" / "iolab-engine"
 
-# An Event cannot be waited for together with a pipe.
-_STOP_CHECK_S = 0.25
+# An Event cannot be waited for together with a pipe, and every look at it wakes the agent.
+_STOP_CHECK_S = 1
 
 
 def check_stop(stop: threading.Event | None) -> None:
