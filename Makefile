@@ -1,7 +1,8 @@
 # make up [ARGS="--port 9000"]   install what is missing, then run iolab
 # make setup                     install everything, development tools too, into .venv
 # make lint                      the static checks
-# make test                      all that CI runs
+# make test                      all that CI runs: lint, the tests, then test-vm
+# make test-vm                   sweeps over real kernels in QEMU; skips, saying why, where it cannot run
 # make lock                      refresh requirements/ after a change to pyproject.toml
 
 PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
@@ -19,7 +20,7 @@ ENGINE_SOURCES := $(shell find agent/engine -name '*.[ch]' -o -name Makefile)
 # Directories are listed too, so that a deleted file counts as a change.
 UI_SOURCES := $(shell find frontend -mindepth 1 -name node_modules -prune -o -print)
 
-.PHONY: up setup lint test lock
+.PHONY: up setup lint test test-vm lock
 .NOTPARALLEL:
 
 up: $(DONE)/iolab
@@ -44,6 +45,10 @@ lint: setup
 test: lint
 	$(NPM) test
 	.venv/bin/pytest
+	@$(MAKE) --no-print-directory test-vm
+
+test-vm: setup
+	.venv/bin/pytest tests/vm --exitfirst --verbose
 
 lock: $(DONE)/venv
 	@test -x .venv/bin/uv || $(PIP_INSTALL) uv
