@@ -287,3 +287,14 @@ def test_the_interval_of_a_lone_series_allows_for_drift_that_it_cannot_tell_from
         held += any(step.first_release == "6.6" and step.low <= -0.2 <= step.high for step in steps)
 
     assert held >= 92
+
+
+def test_a_lone_series_is_a_step_only_if_its_whole_interval_clears_the_bar():
+    def stories(speed):
+        lab = Lab(GRID[:1], boot_sd=0, run_sd=0.001)
+        lab.boot("6.1")
+        lab.boot("6.2", speed)
+        return lab.story()
+
+    assert stories(0.955) == []
+    assert stories(0.93) == [("regression", "kernel", "6.1", "6.2")]

@@ -101,8 +101,6 @@ class _Search:
         # A new position pays for the search over positions, and over the sets of series that could move.
         self.search_cost = 2 + 2 * np.log(len(columns))
         self.position_cost = self.search_cost + (2 * np.log(count) + 0.1 * count) * panel.noise.clustering
-        # A few series tell their noise and drift poorly, so a search among them is more often wrong.
-        self.position_cost += 2.5 * np.log(len(columns)) / count
         # Noise that was only assumed gives less right to explain a shift of every series by the boot.
         reach = 4 if panel.noise.source == "measured" else 2
         self.shifts = np.linspace(-reach, reach, 12 * reach + 1)

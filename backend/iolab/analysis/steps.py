@@ -74,7 +74,9 @@ def find_steps(cells: Sequence[Cell], metric: str) -> list[Step]:
         return []
     estimates: defaultdict[int, list[Estimate]] = defaultdict(list)
     for estimate in fit_steps(panel, np.array([candidate.rows for candidate in explanations])):
-        if abs(as_change(estimate.log_change)) >= SMALLEST_CHANGE:
+        # A lone series has no others to bear it out, so its whole interval has to clear the bar.
+        doubt = _Z95 * estimate.sd / len(panel.series) ** 2
+        if abs(as_change(estimate.log_change)) - doubt >= SMALLEST_CHANGE:
             estimates[estimate.candidate].append(estimate)
     reader = _Reader(panel, metric)
     steps = [step for index, found in estimates.items() for step in reader.steps(explanations[index], found)]
