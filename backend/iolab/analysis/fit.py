@@ -221,7 +221,8 @@ def _shared_drift(panel: Panel, model: _Model) -> tuple[float, float]:
     weighted = age / panel.shared_variance
     precision = weighted @ age + _SHARED_DRIFT_SD**-2
     slope = weighted / precision
-    return slope @ model.boot_effect, 1 / precision + slope @ np.linalg.solve(model.boot_precision, slope)
+    variance = 1 / precision + slope @ np.linalg.solve(model.boot_precision, slope)
+    return float(slope @ model.boot_effect), float(variance)
 
 
 def _age(panel: Panel) -> Floats:
