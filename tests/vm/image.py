@@ -55,7 +55,7 @@ _FILES = {
     "usr/bin/sudo": '#!/bin/sh\nexec "$@"\n',
     "usr/bin/set-up-guest": f"""#!/bin/sh -e
 /sbin/modprobe -a {" ".join(_LATER_MODULES)} || true
-[ ! -d /sys/firmware/efi ] || mount -t efivarfs efivarfs /sys/firmware/efi/efivars || true
+[ ! -d /sys/firmware/efi ] || mount -t efivarfs efivarfs /sys/firmware/efi/efivars 2>/dev/null || true
 mount -t vfat /dev/vda2 /boot/efi
 ip link set eth0 up
 ip address add 10.0.2.15/24 dev eth0
