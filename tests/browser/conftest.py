@@ -21,9 +21,8 @@ expect.set_options(timeout=PATIENCE_MS)
 @pytest.fixture(scope="session")
 def browser():
     names = ("chromium", "chromium-browser", "google-chrome")
+    # With none on PATH, Playwright starts its own, from `playwright install chromium`.
     executable = next(filter(None, map(shutil.which, names)), None)
-    if executable is None:
-        pytest.fail("The browser tests need Chromium on PATH: install it, as with `apt install chromium`.")
     with sync_playwright() as playwright:
         arguments = ["--no-sandbox"] if os.geteuid() == 0 else []
         chromium = playwright.chromium.launch(executable_path=executable, args=arguments)

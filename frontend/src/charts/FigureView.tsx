@@ -132,7 +132,7 @@ export function FigureView({ figure, table, actions, onZoom }: FigureProps) {
         <p>
           {figure.method}
           {knee && " A ring marks the knee: the first depth within 5% of the best."}
-          {figure.kind === "heatmap" && " A cell is coloured where its interval excludes no change."}
+          {figure.kind === "heatmap" && " Colour marks a change beyond noise."}
         </p>
       </figcaption>
     </figure>

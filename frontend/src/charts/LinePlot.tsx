@@ -3,6 +3,7 @@ import {
   Line as Curve,
   LineChart,
   ReferenceLine,
+  useXAxisScale,
   useYAxisScale,
   XAxis,
   YAxis,
@@ -41,6 +42,8 @@ interface Props {
 
 const PERCENTILE_TICKS = ["1", "50", "90", "99", "99.9", "99.99", "99.999"];
 const LONGEST_TICK = 20;
+// Not a theme variable, which an exported picture would lose.
+const REGRESSION = "#e5484d";
 
 function horizontalAxis(figure: Figure, panel: Panel, width: number) {
   if (figure.kind === "throughput") {
@@ -78,7 +81,7 @@ export function LinePlot({ figure, panel, axis, width, height, handlers, onZoom 
     <LineChart
       width={width}
       height={height + across.slanted}
-      margin={{ top: 16, right: 8, bottom: 0, left: 0 }}
+      margin={{ top: 16, right: 14, bottom: 2, left: 0 }}
       accessibilityLayer={false}
     >
       <CartesianGrid {...GRID} vertical={false} syncWithTicks />
@@ -137,6 +140,7 @@ export function LinePlot({ figure, panel, axis, width, height, handlers, onZoom 
           label={{ ...TEXT, position: "top", value: marks.map(findingSign).join(" ") }}
         />
       ))}
+      {figure.spec.x === "kernel" && <Regressions figure={figure} panel={panel} />}
       {panel.lines.map((line) => {
         // A tick without a point is a gap, except that lines may report different percentiles.
         const keys =
@@ -172,6 +176,36 @@ export function LinePlot({ figure, panel, axis, width, height, handlers, onZoom 
   );
 }
 
+/** Shades the step down to each regression. Marks on the points would cover those of close lines. */
+function Regressions({ figure, panel }: Pick<Props, "figure" | "panel">) {
+  const [across, up] = [useXAxisScale(), useYAxisScale()];
+  if (!across || !up) return null;
+  const keys = ticksOf(figure, panel).map((tick) => tick.key);
+  const regressions = panel.marks.filter((mark) => mark.kind === "regression").map((mark) => mark.finding);
+  const place = (point?: Point) => {
+    const drawn = point && plotted(figure, point);
+    return drawn && `${across(point.position)} ${up(drawn.value)}`;
+  };
+  const steps = panel.lines.flatMap((line) =>
+    line.points.flatMap((point) => {
+      const end = point.findings.some((id) => regressions.includes(id)) && place(point);
+      const before = line.points.find(({ x }) => x === keys[keys.indexOf(point.x) - 1]);
+      return end ? [`M${place(before) ?? end}L${end}`] : [];
+    }),
+  );
+  // One path, so that the shade is no darker where steps meet.
+  return (
+    <path
+      d={steps.join("")}
+      stroke={REGRESSION}
+      strokeWidth={11}
+      strokeLinecap="round"
+      opacity={0.2}
+      pointerEvents="none"
+    />
+  );
+}
+
 interface DotProps extends Pick<Props, "axis" | "handlers"> {
   x: number;
   y: number;
@@ -199,7 +233,6 @@ function Dot({ x, y, line, point, drawn, axis, handlers }: DotProps) {
           pointerEvents="none"
         />
       )}
-      {point.findings.length > 0 && <circle cx={x} cy={y} r={8} fill={look.colour} opacity={0.3} />}
       <Marker look={look} x={x} y={y} hollow={point.status === "suspect"} />
       <circle
         cx={x}

@@ -95,7 +95,10 @@ function Footnotes({ figure, panel }: Pick<Props, "figure" | "panel">) {
   const frozen = use(Frozen);
   const changes = panel.marks.filter((mark) => mark.kind === "setting");
   const findings = findingsOf(panel);
-  const caveats = caveatsOf(figure, panel);
+  // A table's cell already says all there is to say of a metric that was not measured.
+  const caveats = caveatsOf(figure, panel).filter(
+    ({ status }) => !(isTabular(figure) && status === "not measured"),
+  );
   return (
     <ul className={classes.footnotes}>
       {changes.map((mark, index) => (

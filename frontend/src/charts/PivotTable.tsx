@@ -1,4 +1,5 @@
-import { formatValue } from "../lib/format";
+import type { CSSProperties } from "react";
+import { columnFormat } from "../lib/format";
 import classes from "./charts.module.css";
 import { EngineName } from "./engineStyle";
 import {
@@ -7,10 +8,10 @@ import {
   formatRatio,
   judge,
   type Line,
-  metricOf,
   type Panel,
   type Point,
   plottedText,
+  pointsOf,
   ticksOf,
 } from "./figure";
 import { describePoint } from "./PointDetails";
@@ -23,13 +24,26 @@ const FULL_COLOUR = 0.3;
 export function PivotTable({ figure, panel }: { figure: Figure; panel: Panel }) {
   const ticks = ticksOf(figure, panel);
   const changed = panel.marks.filter((mark) => mark.kind === "setting").map((mark) => mark.x);
+  const formats = new Map(
+    figure.metrics.map(({ name, unit }) => {
+      const values = pointsOf(panel).map((point) => (point.metric === name ? point.value : null));
+      return [name, columnFormat(values, unit)];
+    }),
+  );
+  const written = (point: Point) =>
+    point.value === null ? point.status : formats.get(point.metric)?.(point.value);
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard can scroll only what it can focus.
     <div className={classes.scroll} tabIndex={0}>
-      <table className={classes.pivot} data-kind={figure.kind} aria-label={`${figure.title} ${panel.title}`}>
+      <table
+        className={classes.pivot}
+        data-kind={figure.kind}
+        style={{ "--columns": ticks.length } as CSSProperties}
+        aria-label={`${figure.title} ${panel.title}`}
+      >
         <thead>
           <tr>
-            <td>{figure.spec.x !== "metric" && figure.x.label}</td>
+            <td>{figure.spec.x !== "metric" && `${figure.x.label} →`}</td>
             {ticks.map(({ key, label }) => {
               const metric = figure.spec.x === "metric" && figure.metrics.find(({ name }) => name === key);
               return (
@@ -50,7 +64,11 @@ export function PivotTable({ figure, panel }: { figure: Figure; panel: Panel }) 
               </th>
               {ticks.map(({ key }) => {
                 const point = line.points.find(({ x }) => x === key);
-                return point ? <Cell key={key} {...{ figure, line, point }} /> : <td key={key} />;
+                return point ? (
+                  <Cell key={key} {...{ figure, line, point }} absolute={written(point)} />
+                ) : (
+                  <td key={key} />
+                );
               })}
             </tr>
           ))}
@@ -60,7 +78,14 @@ export function PivotTable({ figure, panel }: { figure: Figure; panel: Panel }) 
   );
 }
 
-function Cell({ figure, line, point }: { figure: Figure; line: Line; point: Point }) {
+interface CellProps {
+  figure: Figure;
+  line: Line;
+  point: Point;
+  absolute?: string;
+}
+
+function Cell({ figure, line, point, absolute }: CellProps) {
   const { relative, value } = point;
   const judged = judge(figure, point);
   const tone = relative?.confounded && judged !== "muted" ? "warn" : judged;
@@ -68,7 +93,6 @@ function Cell({ figure, line, point }: { figure: Figure; line: Line; point: Poin
   const strength =
     tone === "muted" ? 0 : 10 + 30 * Math.min(1, Math.abs((relative?.ratio ?? 1) - 1) / FULL_COLOUR);
   const arrow = tone === "muted" ? "" : (relative?.ratio ?? 1) > 1 ? "▲ " : "▼ ";
-  const absolute = value === null ? point.status : formatValue(value, metricOf(figure, point).unit);
   return (
     <td
       data-tone={tone}

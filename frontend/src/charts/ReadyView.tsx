@@ -11,20 +11,16 @@ interface Props {
   /** By default the view of a sweep's preset, or else the charts that suit the selection. */
   view?: string;
   live?: boolean;
+  table: (index: number) => TableState;
 }
 
-export function ViewCharts({
-  filters,
-  view,
-  live,
-  table,
-}: Props & { table?: (index: number) => TableState }) {
+export function ViewCharts({ filters, view, live, table }: Props) {
   return (
     <Loaded query={useView(filters, view, live)} height={420}>
       {({ charts, notes }) => (
         <Stack gap="sm">
           {charts.map((spec, index) => (
-            <Chart key={JSON.stringify(spec)} spec={spec} live={live} table={table?.(index)} />
+            <Chart key={JSON.stringify(spec)} spec={spec} live={live} table={table(index)} />
           ))}
           {!charts.length && (
             <Panel>
@@ -47,7 +43,7 @@ export function ViewCharts({
 }
 
 /** The charts of a selection, with a Share button. */
-export function ReadyView({ filters, view, live }: Props) {
+export function ReadyView({ filters, view, live, table }: Props) {
   const { data } = useView(filters, view, live);
   return (
     <Stack gap={6}>
@@ -55,7 +51,7 @@ export function ReadyView({ filters, view, live }: Props) {
         <Text fw={600}>{data?.title}</Text>
         {Boolean(data?.charts.length) && <ShareButton filters={filters} view={view} />}
       </Group>
-      <ViewCharts {...{ filters, view, live }} />
+      <ViewCharts {...{ filters, view, live, table }} />
     </Stack>
   );
 }

@@ -4,7 +4,8 @@ import type { ChartSpec } from "./figure";
 
 export type Filters = Schemas["CellFilter"];
 
-const LIVE_MS = 2000;
+// Each chart costs the server CPU, which the host `local` may be measuring on.
+const LIVE_MS = 5000;
 
 /** `live` is part of the key, so that the runs which ended a sweep are fetched as it stops. */
 const following = (name: string, query: object, live = false) => ({

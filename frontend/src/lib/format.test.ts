@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { formatChange, formatDuration, formatValue } from "./format";
+import { columnFormat, formatChange, formatDuration, formatValue } from "./format";
 
 test.each([
   [431_615.4, "1/s", "431,615"],
@@ -15,6 +15,16 @@ test.each([
   [7, "J", "7 J"],
 ])("%s %s reads %s", (value, unit, text) => {
   expect(formatValue(value, unit)).toBe(text);
+});
+
+test.each([
+  [[2_700, 2_240, 1_650_000, null], "ns", ["2.70 µs", "2.24 µs", "1,650.00 µs", "–"]],
+  [[2, 0.00001, 0], "count", ["2.000", "<0.001", "0.000"]],
+  [[100, 99.9], "%", ["100.0%", "99.9%"]],
+  [[2 ** 30, 2 ** 28], "B/s", ["1,024 MiB/s", "256 MiB/s"]],
+  [[0, null], "ns", ["0 ns", "–"]],
+])("a column of %j %s has one unit and one number of decimals", (values, unit, texts) => {
+  expect(values.map(columnFormat(values, unit))).toEqual(texts);
 });
 
 test.each([

@@ -37,6 +37,35 @@ export function formatValue(value: number | null | undefined, unit: string): str
   return `${formatNumber(value)}${unit === "%" ? "" : " "}${unit}`;
 }
 
+const MOST_DECIMALS = 3;
+const LADDERS: Record<string, [number, string[]]> = {
+  ns: [1000, ["ns", "µs", "ms", "s"]],
+  "B/s": [1024, BYTE_UNITS.map((unit) => `${unit}/s`)],
+};
+
+/** Writes the values of one column in one unit and to the same decimals, so that their digits line up. */
+export function columnFormat(values: (number | null | undefined)[], unit: string) {
+  const least = Math.min(...values.map((value) => Math.abs(value ?? 0) || Infinity));
+  const [step, names] = LADDERS[unit] ?? [1, [["1/s", "count"].includes(unit) ? "" : unit]];
+  const power = Math.max(
+    0,
+    names.findLastIndex((_, index) => least >= step ** index && least < Infinity),
+  );
+  const size = step ** power;
+  const decimals = Math.min(MOST_DECIMALS, Math.max(0, 2 - Math.floor(Math.log10(least / size))));
+  const digits = new Intl.NumberFormat("en-US", {
+    minimumFractionDigits: decimals,
+    maximumFractionDigits: decimals,
+  });
+  const suffix = names[power] && unit !== "%" ? ` ${names[power]}` : names[power];
+  const finest = 10 ** -decimals;
+  return (value: number | null | undefined) => {
+    if (value == null) return UNKNOWN;
+    const tooSmall = value > 0 && value / size < finest;
+    return `${tooSmall ? `<${digits.format(finest)}` : digits.format(value / size)}${suffix}`;
+  };
+}
+
 /** A fraction as a signed percentage: -0.123 is `−12.3%`. */
 export function formatChange(change: number | null | undefined): string {
   if (change == null) return UNKNOWN;

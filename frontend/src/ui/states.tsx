@@ -48,7 +48,9 @@ interface LoadedProps<T> {
 export function Loaded<T>({ query, height, children }: LoadedProps<T>) {
   const { data, error } = query;
   const outage = error instanceof ApiError && error.unavailable;
+  // Asking again for what does not exist, or in the same wrong way, gets the same answer.
+  const final = error instanceof ApiError && [404, 422].includes(error.status);
   if (error && !(outage && data !== undefined))
-    return <Failure error={error} onRetry={() => query.refetch()} />;
+    return <Failure error={error} onRetry={final ? undefined : () => query.refetch()} />;
   return data === undefined ? <Loading height={height} /> : children(data);
 }

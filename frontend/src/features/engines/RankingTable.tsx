@@ -3,7 +3,7 @@ import type { Schemas } from "../../api/client";
 import { EngineName, engineLook } from "../../charts/engineStyle";
 import { evidenceText, intervalText } from "../../charts/figure";
 import { PointLink } from "../../charts/PointLink";
-import { formatValue, UNKNOWN } from "../../lib/format";
+import { columnFormat, formatValue, UNKNOWN } from "../../lib/format";
 import { type Column, DataTable } from "../../ui/DataTable";
 import { Section } from "../../ui/Page";
 
@@ -21,22 +21,28 @@ export function RankingTable({ ranking, latency }: { ranking: Schemas["Ranking"]
       </Box>
     </Group>
   );
+  const aligned = (name: "latency_ns" | "cpu_ns_per_op" | "cpu_percent", unit: string) => {
+    const format = columnFormat(
+      ranking.engines.map((row) => row[name]),
+      unit,
+    );
+    return (row: Row) => format(row[name]);
+  };
   const noted = ranking.engines.some((row) => row.throughput.note);
   const columns: (Column<Row> | false)[] = [
     {
-      title: "Rank",
-      kind: "nowrap",
-      cell: ({ rank, tied }) => (rank ? `${rank}${tied ? " (tie)" : ""}` : UNKNOWN),
-    },
-    {
-      title: "Engine",
-      cell: ({ engine }) => (
-        <Box miw={170}>
+      title: "Rank and engine",
+      wide: true,
+      cell: ({ rank, tied, engine }) => (
+        <Group gap={8} wrap="nowrap" miw={230}>
+          <Box w={48} flex="none">
+            {rank ? `${rank}${tied ? " (tie)" : ""}` : UNKNOWN}
+          </Box>
           <EngineName engine={engine} />
-        </Box>
+        </Group>
       ),
     },
-    { title: "IOPS, higher is better", kind: "num", cell: throughput },
+    { title: "IOPS", header: "IOPS, higher is better", kind: "num", cell: throughput },
     {
       title: "95% interval",
       kind: "num",
@@ -44,9 +50,9 @@ export function RankingTable({ ranking, latency }: { ranking: Schemas["Ranking"]
       cell: (row) => intervalText(row.throughput, "1/s"),
     },
     { title: "At", kind: "nowrap", cell: (row) => row.throughput.value !== null && row.throughput.at },
-    { title: `${latency} latency`, kind: "num", cell: (row) => formatValue(row.latency_ns, "ns") },
-    { title: "CPU per I/O", kind: "num", cell: (row) => formatValue(row.cpu_ns_per_op, "ns") },
-    { title: "CPU use", kind: "num", secondary: true, cell: (row) => formatValue(row.cpu_percent, "%") },
+    { title: `${latency} latency`, kind: "num", cell: aligned("latency_ns", "ns") },
+    { title: "CPU per I/O", kind: "num", cell: aligned("cpu_ns_per_op", "ns") },
+    { title: "CPU use", kind: "num", secondary: true, cell: aligned("cpu_percent", "%") },
     {
       title: "Behind it",
       kind: "nowrap",

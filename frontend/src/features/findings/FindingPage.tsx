@@ -4,7 +4,8 @@ import { Link } from "@tanstack/react-router";
 import * as z from "zod";
 import { api, type Schemas, unwrap } from "../../api/client";
 import { Chart } from "../../charts/Chart";
-import { formatChange, formatTime, formatValue, plural } from "../../lib/format";
+import { openTables, tableState } from "../../charts/chartUrl";
+import { columnFormat, formatChange, formatTime, plural } from "../../lib/format";
 import { useNumericPathId, useUrlState, wholeNumber } from "../../lib/urlState";
 import { ButtonLink } from "../../ui/ButtonLink";
 import { DataTable } from "../../ui/DataTable";
@@ -30,7 +31,7 @@ import { Triage } from "./Triage";
 type Series = Schemas["MovedSeries"];
 
 /** `plot` counts the affected cases from 0. */
-const search = z.object({ metric: z.string().optional(), plot: wholeNumber.default(0) });
+const search = z.object({ metric: z.string().optional(), plot: wholeNumber.default(0), table: openTables });
 
 const filtersOf = ({ host, target, case_id, direction }: Series) => ({
   host: [host],
@@ -58,7 +59,7 @@ export default function FindingPage() {
 }
 
 function Evidence({ finding }: { finding: FindingDetail }) {
-  const [{ plot }, update] = useUrlState(search);
+  const [{ plot, table }, update] = useUrlState(search);
   const canOperate = useCanOperate();
   const regression = finding.kind === "regression";
   const plotted = finding.series[plot] ?? finding.series[0];
@@ -116,6 +117,7 @@ function Evidence({ finding }: { finding: FindingDetail }) {
                 x: "kernel",
                 metric: [finding.metric.name],
               }}
+              table={tableState(table, update)}
             />
           )}
           <Section title="What differs">
@@ -177,7 +179,10 @@ interface CasesProps {
 function AffectedCases({ finding, plotted, onPlot }: CasesProps) {
   const range = barRange(finding.series);
   const tone = finding.kind === "regression" ? "bad" : "good";
-  const { unit } = finding.metric;
+  const format = columnFormat(
+    finding.series.flatMap(({ before, after }) => [before, after]),
+    finding.metric.unit,
+  );
   const runs = (side: "before" | "after") => (series: Series) => {
     const environment = finding[`environment_${side}`];
     // Where a setting changed under one kernel, only it tells the sides apart.
@@ -187,7 +192,7 @@ function AffectedCases({ finding, plotted, onPlot }: CasesProps) {
     const settings = Object.fromEntries(changed.map((tag) => [tag, environment[tag] ?? "unknown"]));
     return (
       <Link to="/runs" search={{ ...filtersOf(series), kernel: finding[`kernel_${side}`], ...settings }}>
-        {formatValue(series[side], unit)}
+        {format(series[side])}
       </Link>
     );
   };

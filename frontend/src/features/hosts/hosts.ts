@@ -4,7 +4,7 @@ import { api, type Schemas, unwrap } from "../../api/client";
 export type Host = Schemas["HostOut"];
 export type Target = Host["targets"][number];
 
-const LIVE_MS = 3000;
+const LIVE_MS = 5000;
 
 export function useHosts() {
   return useQuery({

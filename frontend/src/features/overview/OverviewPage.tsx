@@ -1,8 +1,11 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import * as z from "zod";
 import { api, unwrap } from "../../api/client";
 import { ChangeMap } from "../../charts/ChangeMap";
+import { openTables, tableState } from "../../charts/chartUrl";
 import { ReadyView } from "../../charts/ReadyView";
 import { plural } from "../../lib/format";
+import { useUrlState } from "../../lib/urlState";
 import { ButtonLink } from "../../ui/ButtonLink";
 import { Columns, Page } from "../../ui/Page";
 import { Loaded } from "../../ui/states";
@@ -11,7 +14,11 @@ import { LabNow } from "./LabNow";
 import { OpenRegressions } from "./OpenRegressions";
 import { WaysToBegin } from "./WaysToBegin";
 
+/** `link` comes from a spent sign-in link, which a signed-in reader may well open again. */
+const search = z.object({ table: openTables, map_table: openTables, link: z.string().optional() });
+
 export default function OverviewPage() {
+  const [open, update] = useUrlState(search);
   const sweeps = useSweeps({ limit: 20 });
   const live = sweeps.data?.some(isActive) ?? false;
   const facets = useQuery({
@@ -19,7 +26,7 @@ export default function OverviewPage() {
     queryKey: ["overview facets", live],
     placeholderData: keepPreviousData,
     queryFn: () => unwrap(api.GET("/api/v1/facets")),
-    refetchInterval: ({ state }) => (live || !state.data?.runs ? 3000 : 30_000),
+    refetchInterval: ({ state }) => (live || !state.data?.runs ? 5000 : 30_000),
   });
   const count = (name: string) =>
     facets.data?.facets.find((facet) => facet.name === name)?.values.length ?? 0;
@@ -49,8 +56,12 @@ export default function OverviewPage() {
                 <OpenRegressions kernels={count("kernel")} />
                 <LabNow sweeps={sweeps} />
               </Columns>
-              <ChangeMap />
-              <ReadyView filters={{}} live={live} />
+              <ChangeMap
+                table={(index) =>
+                  tableState(open.map_table, ({ table }) => update({ map_table: table }), index)
+                }
+              />
+              <ReadyView filters={{}} live={live} table={(index) => tableState(open.table, update, index)} />
             </>
           ) : (
             <WaysToBegin />

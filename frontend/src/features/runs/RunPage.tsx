@@ -1,9 +1,11 @@
 import { Stack } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { Link } from "@tanstack/react-router";
+import * as z from "zod";
 import { type Answer, api, unwrap } from "../../api/client";
+import { openTables, tableState } from "../../charts/chartUrl";
 import { formatDuration, formatTime, formatValue } from "../../lib/format";
-import { usePathId } from "../../lib/urlState";
+import { usePathId, useUrlState } from "../../lib/urlState";
 import { ButtonLink } from "../../ui/ButtonLink";
 import { CodeBlock } from "../../ui/CodeBlock";
 import { Facts } from "../../ui/Facts";
@@ -21,6 +23,8 @@ import { RunTags } from "./RunTags";
 import type { Run } from "./runs";
 import { Histogram, Timeline } from "./samples";
 
+const search = z.object({ table: openTables });
+
 export default function RunPage() {
   const id = usePathId();
   const query = useQuery({
@@ -35,6 +39,7 @@ export default function RunPage() {
 }
 
 function Detail({ run, label, fio_job }: Answer<"/api/v1/runs/{run_id}">) {
+  const [{ table }, update] = useUrlState(search);
   const canOperate = useCanOperate();
   const { host, target, kernel, case_id, direction } = run;
   const caption = [
@@ -100,8 +105,12 @@ function Detail({ run, label, fio_job }: Answer<"/api/v1/runs/{run_id}">) {
       {run.status === "ok" && <Headline run={run} />}
       <Columns>
         <Stack gap="sm">
-          {run.status === "ok" && <Histogram run={run} caption={`${label} · ${caption}`} />}
-          {run.status === "ok" && <Timeline run={run} caption={`${label} · ${caption}`} />}
+          {run.status === "ok" && (
+            <Histogram run={run} table={tableState(table, update, 0)} caption={`${label} · ${caption}`} />
+          )}
+          {run.status === "ok" && (
+            <Timeline run={run} table={tableState(table, update, 1)} caption={`${label} · ${caption}`} />
+          )}
           {!!run.checks?.length && (
             <Section title="Checks">
               <Checks label="Checks" checks={run.checks} />

@@ -62,7 +62,7 @@ export function RunTable({ runs, selection }: Props) {
       ),
     },
     { title: "Host", cell: (run) => run.host, secondary: true },
-    { title: "Kernel", cell: (run) => run.kernel ?? "unknown" },
+    { title: "Kernel", kind: "nowrap", cell: (run) => run.kernel ?? "unknown" },
     runs.some((run) => run.iommu !== "unknown") && {
       title: "IOMMU",
       cell: (run) => run.iommu,

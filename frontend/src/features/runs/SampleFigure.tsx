@@ -1,10 +1,11 @@
 import { Button, Title } from "@mantine/core";
 import { useElementSize } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
-import { type ReactNode, useId, useRef, useState } from "react";
+import { type ReactNode, useId, useRef } from "react";
 import classes from "../../charts/charts.module.css";
 import { figurePicture, pngOf, svgText } from "../../charts/export/picture";
 import { download } from "../../charts/export/save";
+import type { TableState } from "../../charts/FigureView";
 import { DataTable } from "../../ui/DataTable";
 import { Failure } from "../../ui/states";
 
@@ -13,6 +14,7 @@ interface Props<Row> {
   /** What the vertical axis shows. */
   axis: string;
   caption: string;
+  table: TableState;
   rows: Row[];
   /** `name` heads the CSV column, which holds the unrounded number. */
   columns: { name: keyof Row & string; title: string; format: (value: number) => string }[];
@@ -24,6 +26,7 @@ export function SampleFigure<Row extends object>({
   title,
   axis,
   caption,
+  table: [tableOpen, setTableOpen],
   rows,
   columns,
   children,
@@ -31,7 +34,6 @@ export function SampleFigure<Row extends object>({
   const titleId = useId();
   const root = useRef<HTMLElement>(null);
   const { ref, width } = useElementSize();
-  const [tableOpen, setTableOpen] = useState(false);
   const picture = () => figurePicture(root.current as HTMLElement, title);
   const csvLines = () => {
     const quoted = `"${title} · ${caption.replaceAll('"', '""')}"`;

@@ -2,6 +2,7 @@ import { Text } from "@mantine/core";
 import { CartesianGrid, Line, LineChart, ReferenceArea, ReferenceLine, XAxis, YAxis } from "recharts";
 import { AXIS, GRID, TEXT } from "../../charts/axes";
 import { lineLook } from "../../charts/engineStyle";
+import type { TableState } from "../../charts/FigureView";
 import { linearScale, logScale } from "../../charts/scale";
 import { formatCompact, formatNanoseconds, formatNumber } from "../../lib/format";
 import { Section } from "../../ui/Page";
@@ -12,6 +13,7 @@ import { SampleFigure } from "./SampleFigure";
 interface Props {
   run: Run;
   caption: string;
+  table: TableState;
 }
 
 const FRAME = { height: 200, margin: { top: 16, right: 20, bottom: 0, left: 0 }, accessibilityLayer: false };
@@ -41,7 +43,7 @@ function Absent({ title, children }: { title: string; children: string }) {
   );
 }
 
-export function Histogram({ run, caption }: Props) {
+export function Histogram({ run, caption, table }: Props) {
   const bins = logBins(run.histogram ?? []);
   if (!bins.length)
     return (
@@ -55,6 +57,7 @@ export function Histogram({ run, caption }: Props) {
       title="Latency histogram"
       axis="Operations (log scale)"
       caption={caption}
+      table={table}
       rows={bins.map(({ from, to, count }) => ({ from_ns: from, to_ns: to, count }))}
       columns={[
         { name: "from_ns", title: "From", format: formatNanoseconds },
@@ -116,7 +119,7 @@ export function Histogram({ run, caption }: Props) {
   );
 }
 
-export function Timeline({ run, caption }: Props) {
+export function Timeline({ run, caption, table }: Props) {
   const points = timelinePoints(run.timeline ?? []);
   if (!points.length)
     return (
@@ -129,6 +132,7 @@ export function Timeline({ run, caption }: Props) {
       title="Timeline"
       axis="Operations a second, higher is better"
       caption={caption}
+      table={table}
       rows={points.map(({ second, rate }) => ({ second, iops: rate }))}
       columns={[
         { name: "second", title: "Up to second", format: formatNumber },

@@ -2,6 +2,7 @@ import { Button, Modal, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import * as z from "zod";
 import { api, unwrap } from "../../api/client";
+import { openTables } from "../../charts/chartUrl";
 import { formatDuration, formatNumber, formatTime, UNKNOWN } from "../../lib/format";
 import { list, useUrlState, wholeNumber } from "../../lib/urlState";
 import { CodeBlock } from "../../ui/CodeBlock";
@@ -14,7 +15,12 @@ import { StateTag } from "./progress";
 import { JOB_STATES, type Job, type Sweep, useJobs } from "./sweeps";
 
 const PAGE_SIZE = 25;
-const search = z.object({ state: list(z.enum(JOB_STATES)), page: pageNumber, log: wholeNumber.optional() });
+export const sweepSearch = z.object({
+  state: list(z.enum(JOB_STATES)),
+  page: pageNumber,
+  log: wholeNumber.optional(),
+  table: openTables,
+});
 
 function duration({ started_at, finished_at }: Job): string {
   if (!started_at || !finished_at) return UNKNOWN;
@@ -22,7 +28,7 @@ function duration({ started_at, finished_at }: Job): string {
 }
 
 export function Jobs({ sweep }: { sweep: Sweep }) {
-  const [{ state, page, log }, update] = useUrlState(search);
+  const [{ state, page, log }, update] = useUrlState(sweepSearch);
   const query = useJobs(sweep, { state, ...pageWindow(page, PAGE_SIZE) });
   const total = state.length ? state.reduce((sum, each) => sum + (sweep.progress[each] ?? 0), 0) : sweep.jobs;
   const columns: (Column<Job> | false)[] = [

@@ -1,8 +1,9 @@
 import { Stack, Text } from "@mantine/core";
 import { Link } from "@tanstack/react-router";
+import { tableState } from "../../charts/chartUrl";
 import { ReadyView } from "../../charts/ReadyView";
 import { formatTime } from "../../lib/format";
-import { useNumericPathId } from "../../lib/urlState";
+import { useNumericPathId, useUrlState } from "../../lib/urlState";
 import { ButtonLink } from "../../ui/ButtonLink";
 import { CodeBlock } from "../../ui/CodeBlock";
 import { Disclosure } from "../../ui/Disclosure";
@@ -11,13 +12,14 @@ import { Page, Panel } from "../../ui/Page";
 import { Loaded } from "../../ui/states";
 import { type Host, useHosts } from "../hosts/hosts";
 import { useCanOperate } from "../session/session";
-import { Jobs } from "./Jobs";
+import { Jobs, sweepSearch } from "./Jobs";
 import { RunningNow, StateTag, SweepProgress } from "./progress";
 import { SweepControls } from "./SweepControls";
 import { finishedJobs, isActive, type Sweep, useSweep } from "./sweeps";
 
 export default function SweepPage() {
   const query = useSweep(useNumericPathId());
+  const [{ table }, update] = useUrlState(sweepSearch);
   const canOperate = useCanOperate();
   return (
     <Loaded query={query} height={400}>
@@ -51,7 +53,13 @@ export default function SweepPage() {
               </Disclosure>
             </Stack>
           </Panel>
-          {finishedJobs(sweep) > 0 && <ReadyView filters={{ sweep: [sweep.id] }} live={isActive(sweep)} />}
+          {finishedJobs(sweep) > 0 && (
+            <ReadyView
+              filters={{ sweep: [sweep.id] }}
+              live={isActive(sweep)}
+              table={(index) => tableState(table, update, index)}
+            />
+          )}
           <Jobs sweep={sweep} />
         </Page>
       )}

@@ -6,7 +6,7 @@ export type Sweep = Schemas["SweepOut"];
 export type SweepSpec = Schemas["SweepSpec"];
 export type Job = Schemas["JobOut"];
 
-const LIVE_MS = 1000;
+const LIVE_MS = 2000;
 
 export const JOB_STATES = [
   "ok",
