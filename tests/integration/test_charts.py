@@ -185,6 +185,22 @@ def test_each_preset_has_a_view_whose_charts_all_draw_its_cases(db, api, name):
         assert all(p["value"] and (p["relative"] or not chart["baseline"]) for p in drawn), figure["title"]
 
 
+def test_of_many_kinds_of_case_the_commonest_is_drawn_until_a_filter_asks_for_more(db, api):
+    small = [make_run(host="box", block_size=4096, iodepth=depth) for depth in (1, 2, 4)]
+    store(db, *small, *(make_run(host="box", block_size=8192 * times) for times in (1, 2, 3, 4)))
+    view = get(api, "/view")
+    assert {tuple(chart["where"]) for chart in view["charts"]} == {("block_size:4096",)}
+    assert "only the commonest" in view["notes"][0]
+    assert {tuple(chart["where"]) for chart in get(api, "/view", host="box")["charts"]} == {()}
+
+
+def test_no_engine_is_called_the_quickest_for_having_run_at_a_lower_depth(db, api):
+    store(db, make_run(engine="libaio", iodepth=1, p99_ns=900_000))
+    store(db, make_run(engine="io_uring", iodepth=64, p99_ns=5_000_000))
+    assert get(api, "/figure", x="iodepth", metric="p99_ns")["verdict"] is None
+    assert get(api, "/figure", x="iodepth")["verdict"].startswith("Highest IOPS")
+
+
 def test_a_facet_is_counted_under_the_other_filters(db, api):
     store(
         db, *(make_run(kernel=k, engine=e) for k, e in product(("6.10", "6.9"), ("libaio", "psync", "psync")))

@@ -54,17 +54,33 @@ engine-ladder:
     - title: The ladder
       kind: bar
       x: engine
-      series: [iodepth]
+      series: [iodepth, option.buffered]
       where: &reads ["rw:randread"]
     - title: Throughput, latency and CPU
       kind: table
       x: metric
       metric: [iops, bandwidth_bytes_per_s, p50_ns, p99_ns, p999_ns, cpu_percent, cpu_ns_per_op, cycles_per_op]
-      series: [engine, iodepth, numjobs, option.buffered, option.shared_files, option.linked_fsync, option.fsync_every]
-      where: *block
+      series: [engine, iodepth]
+      where: *reads
     - {title: IOPS against queue depth and the knee, x: iodepth, where: *reads}
     - {kind: throughput, x: iodepth, metric: [p99_ns], where: *reads}
-    - {title: Large sequential writes, kind: bar, x: engine, metric: [bandwidth_bytes_per_s], where: ["rw:write"]}
+    - title: An fsync after each write, linked to it or submitted apart
+      kind: table
+      x: metric
+      metric: [iops, p50_ns, p99_ns, syscalls_per_op, cpu_ns_per_op]
+      series: [option.linked_fsync]
+      where: ["rw:randwrite", "option.shared_files:false"]
+    - title: Writers that share a file
+      kind: bar
+      x: numjobs
+      series: [target, setting.filesystem]
+      where: ["rw:randwrite", "option.shared_files:true"]
+    - title: Large sequential writes
+      kind: bar
+      x: engine
+      series: [iodepth]
+      metric: [bandwidth_bytes_per_s]
+      where: ["rw:write"]
 
 io-models:
   title: I/O models
@@ -73,32 +89,51 @@ io-models:
       kind: table
       x: metric
       metric: [mean_ns, iops, syscalls_per_op, context_switches_per_op, cpu_ns_per_op]
-      series: [engine, option.transport, option.untimed_write]
-      where: ["workload:ipc", "option.descriptors:1", "option.message_size:64"]
-    - title: Time an event against watched descriptors
+      where: ["workload:ipc", "option.descriptors:1", "option.message_size:64", "option.untimed_write:false"]
+    - title: Time for an event against watched descriptors
       x: option.descriptors
       metric: [mean_ns]
-      series: [engine, option.untimed_write]
       where:
         - "workload:ipc"
+        - "engine:poll"
+        - "engine:epoll"
+        - "engine:io_uring"
+        - "option.untimed_write:false"
         - "option.message_size:64"
         - "option.descriptors:1"
         - "option.descriptors:10"
         - "option.descriptors:100"
         - "option.descriptors:1000"
-    - title: Time an event against events ready at once
+    - title: Time to wait and read, with the write untimed
+      kind: table
+      x: option.descriptors
+      metric: [mean_ns]
+      where: ["option.untimed_write:true"]
+    - title: Cost of an event against events ready at once
       x: option.batch
       metric: [mean_ns, syscalls_per_op]
-      series: [engine, option.transport]
+      facet: [option.transport]
       where: ["workload:ipc", "option.descriptors:64", "option.message_size:64"]
-    - title: Time an event against message size
+    - title: Time for an event against message size
       x: option.message_size
       metric: [mean_ns]
-      where: ["workload:ipc", "option.descriptors:1", "option.untimed_write:false"]
+      where:
+        - "workload:ipc"
+        - "engine:blocking"
+        - "engine:epoll"
+        - "engine:io_uring"
+        - "engine:io_uring+sqpoll"
+        - "option.descriptors:1"
+        - "option.untimed_write:false"
 
 many-files:
   title: Many files
   charts:
+    - title: Files a second at 10 kB, where the cost of each file shows most
+      kind: bar
+      x: engine
+      facet: [option.operation, option.cache]
+      where: ["workload:files", "option.file_size:10000"]
     - title: Files a second, against a plain loop
       kind: table
       x: engine
@@ -106,10 +141,6 @@ many-files:
       facet: [option.operation, option.cache]
       baseline: ["engine:loop"]
       where: ["workload:files"]
-    - x: option.file_size
-      metric: [bandwidth_bytes_per_s]
-      facet: [option.operation, option.cache]
-      where: ["workload:files", "option.operation:read", "option.operation:hash"]
 
 depth-scaling:
   title: Depth scaling

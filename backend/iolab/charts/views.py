@@ -1,5 +1,6 @@
 """Which charts suit a selection: a ready view for each preset, and a default for anything else."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -7,10 +8,11 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 import yaml
+from pydantic import ValidationError
 from sqlalchemy.orm import Session
 
 from iolab.analysis.kernels import kernel_sort_key
-from iolab.charts.dimensions import Coordinates, varying
+from iolab.charts.dimensions import Coordinates, key_of, varying
 from iolab.charts.loading import case_coordinates, matches
 from iolab.charts.schemas import Option, View
 from iolab.charts.spec import PREVIOUS_KERNEL, ChartSpec, choices, filter_of
@@ -24,6 +26,7 @@ from iolab_agent.errors import InputError
 
 _MOST_HOSTS = 3
 _MOST_KERNEL_LINES = 4
+_MOST_KINDS = 4
 _CHANGES = "changes"
 
 Chart = dict[str, Any]
@@ -64,20 +67,27 @@ def choose_view(db: Session, filters: CellFilter, name: str | None) -> View:
     hosts = host_histories(db, filters)
     if name == _CHANGES:
         hosts = [host for host in hosts if len(host.kernels) > 1]
-    charts = []
+    charts, notes = [], []
+    unasked = not name and not any(dict(filters).values())
     for host in hosts[:_MOST_HOSTS]:
         own = filters.model_copy(update={"host": [host.name]})
         cases = _cases(db, own)
+        where = _commonest_kind(cases) if unasked else []
+        if where:
+            cases = [case for case in cases if matches(case, choices(where))]
+            notes.append(
+                f"{host.name} has many kinds of case, and only the commonest is drawn: "
+                "open a sweep, or choose a view or a filter in the explorer, for the others."
+            )
         wanted = _fitting(views[name]["charts"], cases) if name else _default_charts(host.kernels, cases)
-        charts += [ChartSpec.model_validate(dict(own) | chart) for chart in wanted]
-    more = len(hosts) - _MOST_HOSTS
+        charts += [ChartSpec.model_validate(dict(own) | {"where": where} | chart) for chart in wanted]
+    if len(hosts) > _MOST_HOSTS:
+        notes.append(f"Showing {_MOST_HOSTS} of {len(hosts)} hosts: filter by host for the others.")
     return View(
         name=name,
         title=views[name]["title"] if name else "Results",
         charts=charts,
-        notes=[f"Showing {_MOST_HOSTS} of {len(hosts)} hosts: filter by host for the others."]
-        if more > 0
-        else [],
+        notes=notes,
         ready=[Option(value=key, label=view["title"]) for key, view in views.items()],
     )
 
@@ -91,6 +101,23 @@ def _cases(db: Session, filters: CellFilter) -> list[Coordinates]:
     ids = db.scalars(select_cells(db, filters, Cell.case_id).distinct())
     query = sa.select(CaseRow).where(one_of(CaseRow.id, ids))
     return [case_coordinates(case) for case in db.scalars(query)]
+
+
+def _commonest_kind(cases: Sequence[Coordinates]) -> list[str]:
+    """A `where` for the most cases that differ only in engine and depth; none if all kinds fit a page."""
+    names = [name for name in varying(cases) if name not in ("engine", "iodepth")]
+    kinds = Counter(tuple(key_of(case.get(name)) for name in names) for case in cases)
+    if len(kinds) <= _MOST_KINDS:
+        return []
+    where, left = [], list(kinds)
+    for index, key in enumerate(max(sorted(kinds), key=kinds.__getitem__)):
+        if any(kind[index] != key for kind in left):
+            where.append(f"{names[index]}:{key}")
+            left = [kind for kind in left if kind[index] == key]
+    try:
+        return ChartSpec(where=where).where
+    except ValidationError:  # Imported options can be longer than a chart's link may hold.
+        return []
 
 
 def _fitting(charts: Sequence[Chart], cases: Sequence[Coordinates]) -> Iterator[Chart]:

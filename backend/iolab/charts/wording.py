@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from iolab.charts.baselines import Baselines, setting_changes
-from iolab.charts.dimensions import OPTION, Coordinates, dimension_label, in_order, phrase
+from iolab.charts.dimensions import OPTION, Coordinates, dimension_label, in_order, phrase, varying
 from iolab.charts.samples import Sample, Selection
 from iolab.charts.spec import PREVIOUS_KERNEL, ChartSpec
 from iolab.compare.schemas import DEFAULT_THRESHOLD
@@ -13,6 +13,7 @@ from iolab_agent.wire.metrics import MetricKind
 from iolab_agent.wire.workloads import OPTIONS
 
 _CAPTIONED_SETTINGS = ("filesystem", "scheduler", "governor", "working_set_bytes")
+_LOADS = ("iodepth", "numjobs", "option.descriptors", "option.message_size", "option.file_size")
 
 
 def lower(label: str) -> str:
@@ -138,6 +139,9 @@ def leader_verdict(samples: Sequence[Sample], kept: Sequence[str], kind: MetricK
     sound = [sample for sample in samples if sample.sound and sample.level > 0]
     if kind.better == "neither" or len({sample.place.get("engine") for sample in sound}) < 2:
         return None
+    loads = [name for name in kept if name in _LOADS]
+    if kind.better == "lower" and varying((sample.place for sample in sound), loads):
+        return None  # The lightest load would win, whatever its engine.
     ranked = sorted(sound, key=lambda sample: sample.level, reverse=kind.better == "higher")
     first = ranked[0]
     second = next(sample for sample in ranked if sample.place["engine"] != first.place["engine"])
