@@ -43,6 +43,8 @@ lint: setup
 	@touch -r $(DONE)/schema.d.ts $(API_TYPES)
 
 test: lint
+	@command -v chromium || command -v chromium-browser || command -v google-chrome || \
+		.venv/bin/playwright install chromium
 	$(NPM) test
 	.venv/bin/pytest
 	@$(MAKE) --no-print-directory test-vm
