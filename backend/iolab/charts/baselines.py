@@ -82,8 +82,7 @@ def setting_changes(before: Sample, after: Sample) -> list[str]:
 
 
 def _resolve(selection: Selection, name: str, key: str) -> Value:
-    values = {sample.place.get(name, selection.shared.get(name)) for sample in selection.samples}
-    by_key = {key_of(value): value for value in values}
+    by_key = {key_of(value): value for value in selection.values(name)}
     found = match_kernels(key, by_key) if name == "kernel" else [key] if key in by_key else []
     if len(found) != 1:
         among = ", ".join((found or sorted(by_key))[:12])

@@ -44,8 +44,7 @@ class Estimate(NamedTuple):
 
 
 def level(boots: Boots) -> float:
-    medians = list(map(median, boots))
-    return medians[0] if len(medians) == 1 else median(medians)
+    return median(*boots) if len(boots) == 1 else median(map(median, boots))
 
 
 def estimate(boots: Boots) -> Estimate:

@@ -112,8 +112,7 @@ def _what_fits(groups: list[list[Sample]]) -> list[list[Sample]]:
 
 
 def _values(selection: Selection, name: str) -> list[Value]:
-    values = {sample.place.get(name, selection.shared.get(name)) for sample in selection.samples}
-    return sorted(values, key=lambda value: sort_key(name, value))
+    return sorted(selection.values(name), key=lambda value: sort_key(name, value))
 
 
 def _dimension(selection: Selection, name: str) -> DimensionOut:

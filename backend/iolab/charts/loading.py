@@ -74,7 +74,7 @@ def load_selection(
             },
         )
     if not by_tags:
-        return Selection([], {}, [], synthetic=False)
+        return Selection([], {}, {}, synthetic=False)
 
     # Each part is cut down to the dimensions that vary once, not once a cell.
     parts: list[dict[Any, dict[str, Value]]] = [
@@ -102,7 +102,12 @@ def load_selection(
                 samples[key] = Sample(place, metric, host, case, environments[tags[1]])
             _add_cells(samples[key], cells, values[metric])
     synthetic = any(targets[target][2] for target, _ in site_of)
-    return Selection(list(samples.values()), shared, names, synthetic)
+    taken = {
+        name: {place.get(name) for place in part.values()}
+        for part, kept in zip(parts, differing, strict=True)
+        for name in kept
+    }
+    return Selection(list(samples.values()), shared, taken, synthetic)
 
 
 def _stream(tags: tuple[Any, ...]) -> dict[str, Value]:

@@ -1,15 +1,14 @@
 """A sample is the runs that may be pooled: equal in every dimension, from any number of boots."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
-from iolab.charts.dimensions import Coordinates
+from iolab.charts.dimensions import Coordinates, Value
 from iolab.charts.estimates import Estimate, estimate, level
 from iolab.charts.schemas import Point, Status
 from iolab_agent.wire.environment import Environment
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Sample:
     # Only the dimensions on which the selection varies; `Selection.shared` has the others.
     place: Coordinates
@@ -25,6 +24,9 @@ class Sample:
     unsupported: int = 0
     failed: int = 0
     reason: str | None = None
+    # Not `cached_property`, whose lock shows with thousands of samples a chart.
+    _level: float | None = None
+    _estimate: Estimate | None = None
 
     @property
     def boots(self) -> dict[int, list[float]]:
@@ -39,13 +41,17 @@ class Sample:
             return "not measured"
         return "failed" if self.failed else "unsupported" if self.unsupported else "invalidated"
 
-    @cached_property
+    @property
     def level(self) -> float:
-        return level(self.boots.values())
+        if self._level is None:
+            self._level = level(self.boots.values())
+        return self._level
 
-    @cached_property
+    @property
     def estimate(self) -> Estimate:
-        return estimate(self.boots.values())
+        if self._estimate is None:
+            self._estimate = estimate(self.boots.values())
+        return self._estimate
 
     def point(self, x: str, position: float | None, at: str | None = None) -> Point:
         values = [value for boot in self.boots.values() for value in boot]
@@ -84,5 +90,9 @@ class Sample:
 class Selection:
     samples: list[Sample]
     shared: Coordinates
-    varying: list[str]
+    # The values of each dimension that varies.
+    varying: dict[str, set[Value]]
     synthetic: bool
+
+    def values(self, name: str) -> set[Value]:
+        return self.varying.get(name, {self.shared.get(name)}) if self.samples else set()

@@ -37,13 +37,14 @@ FILTER_COLUMNS: dict[str, InstrumentedAttribute[Any]] = {
 
 
 def tagged_cells(*columns: Any) -> sa.Select[*tuple[Any, ...]]:
+    # Every cell has all four, but only an outer join is left out by PostgreSQL when no column needs it.
     return (
         sa.select(*columns)
         .select_from(Cell)
-        .join(Host, Host.id == Cell.host_id)
-        .join(Target, Target.id == Cell.target_id)
-        .join(EnvironmentRow, EnvironmentRow.id == Cell.environment_id)
-        .join(CaseRow, CaseRow.id == Cell.case_id)
+        .outerjoin(Host, Host.id == Cell.host_id)
+        .outerjoin(Target, Target.id == Cell.target_id)
+        .outerjoin(EnvironmentRow, EnvironmentRow.id == Cell.environment_id)
+        .outerjoin(CaseRow, CaseRow.id == Cell.case_id)
     )
 
 
