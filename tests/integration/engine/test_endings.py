@@ -7,6 +7,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -39,7 +40,11 @@ def is_gone(pid):
 def long_bench(target, *arguments):
     command = [*BENCH, "--target", target, "--size", "2M", "--runtime", "10m", *arguments]
     environment = os.environ | {"TMPDIR": str(target if target.is_dir() else target.parent)}
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
+    # A test run started in the background passes on an ignored SIGINT, which bench would respect.
+    hear_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, env=environment, preexec_fn=hear_ctrl_c
+    ) as process:
         try:
             yield process, wait_until(lambda: measuring_child(process.pid))
         finally:
