@@ -99,6 +99,8 @@ export function LinePlot({ figure, panel, axis, width, height, handlers, onZoom 
       />
       <YAxis
         {...AXIS}
+        // Or else a marker at either end of the axis is cut in half.
+        allowDataOverflow={false}
         type="number"
         scale={axis.log ? "log" : "linear"}
         domain={axis.domain}
@@ -197,6 +199,7 @@ function Regressions({ figure, panel }: Pick<Props, "figure" | "panel">) {
   return (
     <path
       d={steps.join("")}
+      data-regressions
       stroke={REGRESSION}
       strokeWidth={11}
       strokeLinecap="round"

@@ -48,6 +48,7 @@ export function tickLabel(figure: Figure, key: string): string {
 
 /** A tick in words that need no axis beside them: `queue depth 32`, but `libaio`. */
 export function tickPhrase(figure: Figure, key: string): string {
+  if (figure.spec.x === "numjobs" && Number(key)) return plural(Number(key), "thread");
   const plain =
     figure.x.scale === "percentile" || ["kernel", "engine", "metric"].includes(figure.spec.x ?? "");
   return plain ? tickLabel(figure, key) : `${figure.x.label.toLowerCase()} ${tickLabel(figure, key)}`;

@@ -45,14 +45,17 @@ const LADDERS: Record<string, [number, string[]]> = {
 
 /** Writes the values of one column in one unit and to the same decimals, so that their digits line up. */
 export function columnFormat(values: (number | null | undefined)[], unit: string) {
-  const least = Math.min(...values.map((value) => Math.abs(value ?? 0) || Infinity));
+  const sizes = values.flatMap((value) => (value ? [Math.abs(value)] : []));
+  const least = Math.min(...sizes);
   const [step, names] = LADDERS[unit] ?? [1, [["1/s", "count"].includes(unit) ? "" : unit]];
   const power = Math.max(
     0,
     names.findLastIndex((_, index) => least >= step ** index && least < Infinity),
   );
   const size = step ** power;
-  const decimals = Math.min(MOST_DECIMALS, Math.max(0, 2 - Math.floor(Math.log10(least / size))));
+  // The smallest value sets the decimals, and makes do with fewer beside far larger ones.
+  const wanted = Math.max(...sizes) > 1000 * least ? 1 : 2;
+  const decimals = Math.min(MOST_DECIMALS, Math.max(0, wanted - Math.floor(Math.log10(least / size))));
   const digits = new Intl.NumberFormat("en-US", {
     minimumFractionDigits: decimals,
     maximumFractionDigits: decimals,

@@ -12,7 +12,7 @@ type Row = Schemas["RankedEngine"];
 export function RankingTable({ ranking, latency }: { ranking: Schemas["Ranking"]; latency: string }) {
   const fastest = Math.max(...ranking.engines.map((row) => row.throughput.value ?? 0));
   const throughput = ({ engine, rank, throughput: { value, status } }: Row) => (
-    <Group gap={8} wrap="nowrap" justify="flex-end">
+    <Group gap={8} wrap="nowrap" display="inline-flex">
       {value === null ? status : formatValue(value, "1/s")}
       <Box w={120} visibleFrom="sm">
         {rank && value && (
