@@ -68,6 +68,33 @@ def test_a_history_is_restored_from_its_url_and_leads_to_the_runs(page, study, s
     expect(page).to_have_url(re.compile(r"/runs\?cell=\d+$"))
 
 
+def test_the_overview_shades_the_regressions_and_keeps_open_tables_in_its_url(page, study, sign_in):
+    sign_in(page, study, "/")
+    best = page.get_by_role("figure", name="Best IOPS by kernel and engine")
+    # libaio, io_uring and io_uring+iopoll each step down to 5.15.
+    expect(best.locator("[data-regressions]")).to_have_attribute("d", re.compile(r"^(M[^ML]+L[^ML]+){3}$"))
+    best.get_by_role("button", name="Table").click()
+    page.reload()
+    expect(best.get_by_role("table")).to_contain_text("312,568")
+    expect(page.get_by_role("table", name="Numbers of")).to_have_count(1)
+
+
+def test_a_shared_set_is_listed_and_its_pages_are_accessible(page, study, sign_in, check_accessibility):
+    sign_in(page, study, "/history")
+    drawn(page, 15)
+    page.get_by_role("button", name="Share").click()
+    page.get_by_label("Title").fill("The 5.15 drop")
+    check_accessibility(page)
+    page.get_by_role("button", name="Create link").click()
+    expect(page.get_by_role("dialog")).to_contain_text("1,200 runs frozen")
+    page.goto(f"{study.url}/result-sets")
+    expect(page.get_by_role("row", name="The 5.15 drop")).to_contain_text("11.9% lower on 5.15")
+    check_accessibility(page)
+    page.get_by_role("link", name="The 5.15 drop").click()
+    drawn(page, 15)
+    check_accessibility(page)
+
+
 def test_dragging_zooms(page, study, sign_in):
     sign_in(page, study, "/explore?x=iodepth&kernel=5.4&engine=libaio")
     drawn(page, 8)
@@ -89,6 +116,7 @@ def test_the_heat_map_and_the_engine_ranking_have_the_study_right(page, study, s
         page.get_by_role("heading", name="io_uring+sqpoll+iopoll and io_uring+sqpoll tie.")
     ).to_be_visible()
     expect(page.get_by_role("row", name="libaio")).to_contain_text("369,591")
+    check_accessibility(page)
 
 
 def test_a_chart_exports_with_its_caption(page, study, sign_in):

@@ -78,6 +78,7 @@ def test_a_run_shows_its_histogram_and_timeline_or_why_it_has_none(
     )
     expect(histogram.locator(".recharts-reference-area")).to_have_count(2)
     click(histogram, "Table")
+    page.reload()
     expect(histogram.get_by_role("cell")).to_have_text(["10 µs", "11.2 µs", "95", "2 ms", "2.24 ms", "5"])
     with page.expect_download() as download:
         click(timeline, "CSV")
