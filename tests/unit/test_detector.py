@@ -158,6 +158,16 @@ def test_a_control_boot_that_changes_nothing_blames_the_kernel():
     assert lab.story() == [("regression", "kernel", "6.1.0", "6.2.0")]
 
 
+def test_another_working_set_is_no_finding_but_still_confounds_a_new_kernel():
+    def story(kernel):
+        lab = Lab()
+        lab.boot("6.1.0", 1, settings={"working_set_bytes": "1000"})
+        lab.boot(kernel, 0.5, settings={"working_set_bytes": "9000"})
+        return [change.witness.cause for change in lab.changes()]
+
+    assert (story("6.1.0"), story("6.2.0")) == ([], ["confounded"])
+
+
 def test_a_kernel_and_a_setting_each_get_their_share():
     lab = history(Lab(), [1, 1, 0.9])
     lab.boot("6.2.0", 0.9 * 0.7, iommu="translated")

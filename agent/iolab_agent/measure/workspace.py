@@ -26,6 +26,7 @@ from iolab_agent.measure.scratch import make_scratch_files, sweep_orphans
 from iolab_agent.measure.tree import condition_tree_cache, make_tree
 from iolab_agent.wire.case import Case
 from iolab_agent.wire.engines import split_engine
+from iolab_agent.wire.environment import WORKING_SET
 from iolab_agent.wire.job import DEFAULT_SCRATCH_BYTES, JobSpec
 from iolab_agent.wire.run import Run
 from iolab_agent.wire.runnable import (
@@ -103,21 +104,22 @@ class Workspace:
 
     def _prepare(self, spec: JobSpec, tagged: Run, stop: threading.Event | None, owner: ExitStack) -> DataSet:
         """Notes the working set first, so that a run without a result has the settings of its siblings."""
-        case = spec.case
+        case, size = spec.case, spec.size or DEFAULT_SCRATCH_BYTES
+        # For scratch data, as asked for: each case rounds it to its own whole blocks and files.
+        tagged.settings[WORKING_SET] = str(size)
         if case.workload == "files":
             options = options_of(case, FilesOptions)
             count = tree_file_count(spec, options)
-            tagged.settings["working_set_bytes"] = str(count * options.file_size)
             tree = self._scratch_data(make_tree, count, options.file_size, stop)
             condition_tree_cache(tree, options.cache == "hot", stop)
             return tree
 
         if self._target.is_dir():
             count = file_count(case)
-            data = DataSet((), count, file_bytes(case, spec.size or DEFAULT_SCRATCH_BYTES, count))
+            data = DataSet((), count, file_bytes(case, size, count))
         else:
             data = open_existing(self._target, spec, self._allow_writes, owner)
-        tagged.settings["working_set_bytes"] = str(data.total_bytes)
+            tagged.settings[WORKING_SET] = str(data.total_bytes)
         _check_host_can(case, self._target)
         if not data.fds:
             data = self._scratch_data(make_scratch_files, data.count, data.file_bytes, stop)

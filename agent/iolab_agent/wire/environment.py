@@ -8,6 +8,9 @@ from iolab_agent.wire.base import Count, Name, Text, WireModel
 
 Iommu = Literal["off", "passthrough", "translated", "unknown"]
 
+# The one setting that a sweep chooses rather than finds.
+WORKING_SET = "working_set_bytes"
+
 
 class Environment(WireModel):
     """Runs pool only if all but `facts` agree. A key that is absent was not observed."""

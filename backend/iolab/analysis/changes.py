@@ -9,6 +9,7 @@ from iolab.analysis.cells import Cell
 from iolab.analysis.kernels import kernel_sort_key
 from iolab.analysis.layers import likely_layer
 from iolab.analysis.steps import Step, find_steps
+from iolab_agent.wire.environment import WORKING_SET
 from iolab_agent.wire.metrics import KNOWN_METRICS, Better
 
 Kind = Literal["regression", "improvement"]
@@ -77,6 +78,8 @@ def find_changes(cells: Sequence[Cell], metrics: Mapping[str, Better]) -> list[C
 def _parts(steps: list[Step], better: Better) -> list[Change]:
     parts: dict[object, Change] = {}
     for step in steps:
+        if step.cause == "environment" and [setting.name for setting in step.settings] == [WORKING_SET]:
+            continue  # Someone measured another size, which is no news to them.
         kind: Kind = "improvement" if (step.change > 0) == (better == "higher") else "regression"
         parts.setdefault((step.position, kind, step.cause, step.settings), Change(kind, [])).steps.append(
             step

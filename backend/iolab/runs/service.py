@@ -8,6 +8,7 @@ from iolab.runs.models import RunRow
 from iolab.runs.queries import count_runs, iter_runs, run_conditions
 from iolab.runs.schemas import RunDetail, RunPage
 from iolab_agent.errors import InputError
+from iolab_agent.wire.environment import WORKING_SET
 from iolab_agent.wire.fio_job import fio_job
 from iolab_agent.wire.job import JobSpec
 from iolab_agent.wire.run import Run
@@ -22,7 +23,7 @@ def page_of_runs(db: Session, filters: RunFilter, offset: int, limit: int) -> Ru
 def equivalent_fio_job(run: Run) -> str | None:
     if run.workload != "block" or not run.is_complete():
         return None
-    working_set = run.settings.get("working_set_bytes", "")
+    working_set = run.settings.get(WORKING_SET, "")
     size = int(working_set) if working_set.isdecimal() else None
     runtime_s = min(max(round(run.runtime_s or 60), 1), 86_400)
     try:
