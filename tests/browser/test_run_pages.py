@@ -90,6 +90,8 @@ def test_a_run_shows_its_histogram_and_timeline_or_why_it_has_none(
     check_accessibility(page)
 
     page.go_back()
+    expect(histogram.get_by_role("cell")).to_have_count(0)
+    page.go_back()
     page.get_by_role("link", name=re.compile("iopoll")).click()
     expect(page.get_by_text("Unsupported here").locator("..")).to_contain_text("It has no poll queues.")
     expect(fact(page, "IOPS")).to_have_count(0)
