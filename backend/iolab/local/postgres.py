@@ -45,8 +45,6 @@ class Postgres:
         password = self._password_file.read_text().strip()
         self.url = f"postgresql+psycopg://{SUPERUSER}:{password}@{LOOPBACK}:{port}/postgres"
         settings = [f"listen_addresses={LOOPBACK}", f"port={port}", "unix_socket_directories="]
-        # Upper limits, used only as needed: the defaults slow an import down from about 500,000 runs.
-        settings += ["shared_buffers=512MB", "work_mem=32MB", "max_wal_size=4GB"]
         if not durable:
             settings += ["fsync=off", "synchronous_commit=off", "full_page_writes=off"]
         self.process = self._program("postgres", "-D", self._cluster, *(f"--{each}" for each in settings))
