@@ -1,11 +1,13 @@
 """The connection to PostgreSQL, and what every table has in common."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from functools import cache
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, cast
 
+import psycopg
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.orm import DeclarativeBase, InstrumentedAttribute, Session, mapped_column
@@ -62,6 +64,17 @@ def get_engine() -> sa.Engine:
 
 def new_session() -> Session:
     return Session(get_engine(), expire_on_commit=False)
+
+
+@contextmanager
+def driver_cursor(db: Session, *, binary: bool = False) -> Iterator[psycopg.Cursor]:
+    """For what SQLAlchemy cannot do, in the session's transaction. An outage still becomes a 503."""
+    connection = cast(psycopg.Connection, db.connection().connection.driver_connection)
+    try:
+        with connection.cursor(binary=binary) as cursor:
+            yield cursor
+    except psycopg.OperationalError as error:
+        raise sa.exc.OperationalError(None, None, error) from error
 
 
 def after_commit(db: Session, action: Callable[[], None]) -> None:

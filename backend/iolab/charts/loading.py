@@ -2,16 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
-import psycopg
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from iolab.analysis.differences import bearing_settings
 from iolab.charts.dimensions import OPTION, SETTING, Coordinates, Value, key_of, varying
 from iolab.charts.samples import Sample, Selection
-from iolab.db import one_of
+from iolab.db import driver_cursor, one_of
 from iolab.errors import TooLargeError
 from iolab.hosts.models import Host, Target
 from iolab.runs.filters import CellFilter
@@ -162,15 +161,11 @@ def _own_facts(environment: Environment, siblings: Sequence[Environment]) -> dic
 
 def _values(db: Session, cells: list[int], metrics: Sequence[str]) -> dict[str, dict[int, Sequence[Any]]]:
     # Sent as binary, which SQLAlchemy cannot ask for: as text, these numbers are slow to read.
-    connection = cast(psycopg.Connection, db.connection().connection.driver_connection)
-    try:
-        with connection.cursor(binary=True) as cursor:
-            return {
-                metric: {row[0]: row[1:] for row in cursor.execute(_VALUES, (cells, metric)).fetchall()}
-                for metric in metrics
-            }
-    except psycopg.OperationalError as error:
-        raise sa.exc.OperationalError(_VALUES, None, error) from error  # The one that becomes a 503.
+    with driver_cursor(db, binary=True) as cursor:
+        return {
+            metric: {row[0]: row[1:] for row in cursor.execute(_VALUES, (cells, metric)).fetchall()}
+            for metric in metrics
+        }
 
 
 def _add_cells(sample: Sample, cells: Iterable[Sequence[Any]], values: Mapping[int, Sequence[Any]]) -> None:

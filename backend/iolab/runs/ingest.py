@@ -4,15 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from operator import attrgetter
-from typing import cast
 from uuid import UUID, uuid4
 
-import psycopg
-import sqlalchemy as sa
 from pydantic_core import to_json
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
+from iolab.db import driver_cursor
 from iolab.runs.models import MetricRow
 from iolab.runs.summaries import refresh_cells
 from iolab.runs.tags import ensure_cells
@@ -63,16 +61,9 @@ def insert_runs(db: Session, runs: Sequence[Run], origin: Origin) -> list[int]:
         return []
     cells = ensure_cells(db, list(new.values()), origin.sweep_id)
     _record_metrics(db, new.values())
-    connection = cast(psycopg.Connection, db.connection().connection.driver_connection)
-    try:
-        with connection.cursor().copy(f"COPY runs ({', '.join(_COLUMNS)}) FROM STDIN") as copy:
-            for (run_id, run), cell_id in zip(new.items(), cells, strict=True):
-                copy.write_row(
-                    (run_id, cell_id, origin.job_id, origin.import_files.get(run_id), *_values(run))
-                )
-    except psycopg.OperationalError as error:
-        # COPY goes past SQLAlchemy, whose error is the one that becomes a 503.
-        raise sa.exc.OperationalError("COPY runs", None, error) from error
+    with driver_cursor(db) as cursor, cursor.copy(f"COPY runs ({', '.join(_COLUMNS)}) FROM STDIN") as copy:
+        for (run_id, run), cell_id in zip(new.items(), cells, strict=True):
+            copy.write_row((run_id, cell_id, origin.job_id, origin.import_files.get(run_id), *_values(run)))
     return cells
 
 
