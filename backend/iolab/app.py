@@ -3,6 +3,7 @@
 from fastapi import FastAPI
 from fastapi.middleware.gzip import GZipMiddleware
 
+import iolab.audit.router
 import iolab.auth.router
 import iolab.charts.router
 import iolab.compare.router
@@ -12,12 +13,15 @@ import iolab.exports.router
 import iolab.findings.router
 import iolab.hosts.router
 import iolab.imports.router
+import iolab.investigations.router
 import iolab.jobs.router
 import iolab.models
 import iolab.result_sets.router
 import iolab.runs.router
 import iolab.schedules.router
 import iolab.sweeps.router
+import iolab.traces.router
+import iolab.upgrades.router
 from iolab.http import health, ui
 from iolab.http.errors import install_error_handlers
 from iolab.http.guards import RequestGuard
@@ -27,6 +31,7 @@ from iolab_agent import __version__
 API = "/api/v1"
 
 FEATURES = (
+    iolab.audit.router.router,
     iolab.auth.router.router,
     iolab.charts.router.router,
     iolab.compare.router.router,
@@ -36,11 +41,14 @@ FEATURES = (
     iolab.findings.router.router,
     iolab.hosts.router.router,
     iolab.imports.router.router,
+    iolab.investigations.router.router,
     iolab.jobs.router.router,
     iolab.result_sets.router.router,
     iolab.runs.router.router,
     iolab.schedules.router.router,
     iolab.sweeps.router.router,
+    iolab.traces.router.router,
+    iolab.upgrades.router.router,
 )
 
 

@@ -7,13 +7,16 @@ from iolab.cli import (
     findings,
     hosts,
     imports,
+    investigate,
     migrate,
+    people,
     runs,
     serve,
     share,
     sweep,
     sweeps,
     up,
+    upgrade,
 )
 from iolab_agent.cli.support import new_app, run_app
 
@@ -28,10 +31,13 @@ app.add_typer(imports.past, name="imports")
 app.command()(runs.runs)
 app.command()(findings.findings)
 app.command()(findings.finding)
+investigate.register(app)
 app.command()(compare.compare)
+upgrade.register(app)
 app.add_typer(hosts.hosts, name="hosts")
 app.command()(share.share)
 app.command()(demo.demo)
+people.register(app)
 app.command()(serve.sign_in)
 app.command()(migrate.migrate)
 app.command()(serve.serve)
