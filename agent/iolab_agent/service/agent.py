@@ -84,10 +84,10 @@ class Agent:
         try:
             with job_log() as logged:
                 log.info("Job %d: %s on %s.", lease.job_id, lease.spec.case.describe(), lease.target)
-                runs = self._executor.execute(lease, in_hand.stop)
+                runs, trace = self._executor.execute(lease, in_hand.stop)
                 for run in runs:
                     log.info("Job %d: %s. %s", lease.job_id, run.status, run.reason or "")
-                self._spool.add(Outcome(job_id=lease.job_id, token=lease.token, runs=runs, log=logged()))
+                self._spool.add(Outcome(**dict(in_hand.held), runs=runs, trace=trace, log=logged()))
         except Interrupted:
             log.info("Job %d was stopped.", lease.job_id)
             self._server.release(in_hand.held)

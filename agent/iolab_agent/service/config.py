@@ -17,6 +17,7 @@ from pydantic import (
 
 from iolab_agent.boots.config import BootConfig
 from iolab_agent.checks.evidence import Rated
+from iolab_agent.commands.config import BenchmarkConfig, BenchmarkName
 from iolab_agent.drives.grants import DriveGrant, Grant
 from iolab_agent.errors import InputError, explain_problem
 from iolab_agent.wire.base import Name
@@ -63,6 +64,7 @@ class AgentConfig(BaseModel):
         description="Holds the spool, and the scratch files unless a directory is granted."
     )
     targets: dict[Name, TargetConfig] = Field(default_factory=dict)
+    benchmarks: dict[BenchmarkName, BenchmarkConfig] = Field(default_factory=dict, max_length=200)
     boots: BootConfig | None = None
 
     @model_validator(mode="after")

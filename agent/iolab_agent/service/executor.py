@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
+from iolab_agent.commands.benchmark import run_benchmark
 from iolab_agent.drives.errors import UnsupportedPreparationError
 from iolab_agent.drives.journal import Journal
 from iolab_agent.drives.preparer import Preparer
@@ -15,12 +16,16 @@ from iolab_agent.host.inspection import inspect
 from iolab_agent.measure.child import check_stop
 from iolab_agent.measure.workspace import Interrupted, Workspace
 from iolab_agent.service.config import AgentConfig, DirectoryTarget, DriveTarget
+from iolab_agent.tracing import trace
 from iolab_agent.wire.job import JobSpec
 from iolab_agent.wire.protocol import Lease
 from iolab_agent.wire.run import Run, RunStatus, direction_of
 from iolab_agent.wire.runnable import writes
+from iolab_agent.wire.trace import Trace
 
 log = logging.getLogger(__name__)
+
+Measured = tuple[list[Run], Trace | None]
 
 
 class Executor:
@@ -34,7 +39,7 @@ class Executor:
         journal.restore()  # Whatever a crash left changed.
         self._preparer = Preparer(journal, self._precondition_round)
 
-    def execute(self, lease: Lease, stop: threading.Event) -> list[Run]:
+    def execute(self, lease: Lease, stop: threading.Event) -> Measured:
         """Always gives runs, failed ones if need be; raises only `Interrupted`."""
         self._stop = stop
         try:
@@ -49,18 +54,18 @@ class Executor:
         except Interrupted:
             raise
         except UnsupportedPreparationError as error:
-            return [_without_result(lease, "unsupported", str(error))]
+            return _without_result(lease, "unsupported", str(error))
         except IolabError as error:
-            return [_without_result(lease, "failed", str(error))]
+            return _without_result(lease, "failed", str(error))
         except Exception as error:
             log.exception("Job %d broke the agent's own code.", lease.job_id)
-            return [_without_result(lease, "failed", f"The agent failed ({error!r}): see the job's log.")]
+            return _without_result(lease, "failed", f"The agent failed ({error!r}): see the job's log.")
 
     def tidy(self) -> None:
         while self._workspaces:
             self._workspaces.popitem()[1].close()
 
-    def _in_directory(self, lease: Lease, target: DirectoryTarget) -> list[Run]:
+    def _in_directory(self, lease: Lease, target: DirectoryTarget) -> Measured:
         # A directory grant must never come to mean a device, whatever that path has become.
         if not target.directory.is_dir():
             raise InputError(f"Target {lease.target} is not a directory: correct the agent's configuration.")
@@ -69,24 +74,44 @@ class Executor:
         with self._preparer.directory(
             target.directory, target, lease.preparation, checkpoint=checkpoint
         ) as ready:
-            return [ready.record_in(run) for run in workspace.measure(lease.spec, self._stop)]
+            if lease.spec.case.workload == "command":
+                workspace.close()  # The benchmark may need the space.
+                return [ready.record_in(self._run_benchmark(lease.spec, target.directory))], None
+            runs, traced = self._measure(workspace, lease.spec)
+            return [ready.record_in(run) for run in runs], traced
 
-    def _on_drive(self, lease: Lease, target: DriveTarget) -> list[Run]:
+    def _on_drive(self, lease: Lease, target: DriveTarget) -> Measured:
+        if lease.spec.case.workload == "command":
+            raise InputError(f"Target {lease.target} is a raw drive: give this benchmark a directory.")
         writing, checkpoint = writes(lease.spec.case), partial(check_stop, self._stop)
         with (
             self._preparer.drive(target, lease.preparation, writes=writing, checkpoint=checkpoint) as ready,
             Workspace(ready.path, allow_writes=writing and target.write, rated=target.rated) as workspace,
         ):
-            return [ready.record_in(run) for run in workspace.measure(lease.spec, self._stop)]
+            runs, traced = self._measure(workspace, lease.spec)
+            return [ready.record_in(run) for run in runs], traced
+
+    def _measure(self, workspace: Workspace, spec: JobSpec) -> Measured:
+        if spec.traced:
+            return trace(workspace, spec, self._stop)
+        return workspace.measure(spec, self._stop), None
+
+    def _run_benchmark(self, spec: JobSpec, directory: Path) -> Run:
+        benchmark = self._config.benchmarks.get(spec.case.engine or "")
+        if benchmark is None:
+            raise InputError(
+                f"There is no benchmark {spec.case.engine} here: add it to the agent's configuration."
+            )
+        return run_benchmark(benchmark, spec, directory, self._stop)
 
     def _precondition_round(self, spec: JobSpec, device: Path) -> list[Run]:
         with Workspace(device, allow_writes=True) as workspace:
             return workspace.measure(spec, self._stop)
 
 
-def _without_result(lease: Lease, status: RunStatus, reason: str) -> Run:
+def _without_result(lease: Lease, status: RunStatus, reason: str) -> Measured:
     case, boot = lease.spec.case, inspect()
-    return Run(
+    run = Run(
         **dict(case),
         # The target was never reached, so its settings were not observed.
         **boot.model_dump(include={"boot_id", "kernel", "kernel_build"}),
@@ -96,3 +121,4 @@ def _without_result(lease: Lease, status: RunStatus, reason: str) -> Run:
         reason=reason[:2000],
         started_at=datetime.now(UTC),
     )
+    return [run], None

@@ -12,6 +12,7 @@ from iolab_agent.errors import IolabError
 from iolab_agent.host.inspection import inspect
 from iolab_agent.host.stack import storage_of
 from iolab_agent.service.config import AgentConfig, DirectoryTarget, TargetConfig
+from iolab_agent.tracing import why_cannot_trace
 from iolab_agent.wire.protocol import HostReport, TargetReport
 
 _SECTOR_BYTES = 512
@@ -51,5 +52,7 @@ def build_report(config: AgentConfig) -> HostReport:
         targets=[_report_target(name, target) for name, target in config.targets.items()],
         cpus=len(os.sched_getaffinity(0)),
         tools=["iolab", "fio"] if shutil.which("fio") else ["iolab"],
+        benchmarks=list(config.benchmarks),
+        cannot_trace=why_cannot_trace(),
         boots=Booter(config.boots, config.state_dir).abilities() if config.boots else None,
     )

@@ -23,3 +23,4 @@ class JobSpec(WireModel):
         default=None, description="The working set; by default a whole device, or 128 MiB of scratch files."
     )
     seed: Bytes = 1
+    traced: bool = Field(default=False, description="A diagnostic run, never pooled with measurements.")

@@ -10,6 +10,7 @@ from iolab_agent.wire.environment import Environment, Inspection
 from iolab_agent.wire.job import JobSpec, Tool
 from iolab_agent.wire.preparation import Preparation
 from iolab_agent.wire.run import Check, Run
+from iolab_agent.wire.trace import Trace
 
 JOB_TASK = "iolab.run_job"
 JOB_QUEUE = "jobs"
@@ -40,6 +41,8 @@ class HostReport(WireModel):
     targets: list[TargetReport] = Field(max_length=200)
     cpus: Count | None = Field(default=None, description="How many CPUs the agent may use.")
     tools: list[Tool] = Field(default_factory=list, max_length=10)
+    benchmarks: list[Name] = Field(default_factory=list, max_length=200, description="The user's own.")
+    cannot_trace: Text | None = Field(default=None, description="What a diagnostic run lacks, if anything.")
     boots: BootAbilities | None = Field(default=None, description="Null unless reboots are granted.")
 
 
@@ -83,4 +86,5 @@ class Outcome(Held):
     """Also the format of a spool file."""
 
     runs: list[Run] = Field(min_length=1, max_length=100)
+    trace: Trace | None = None
     log: Text = ""

@@ -130,7 +130,7 @@ def complete(db: Session, host_id: int, outcome: Outcome) -> None:
         raise ConflictError(f"Job {job.id} is not held under token {outcome.token}.")
     if job.state not in outcomes.ENDINGS_WORST_FIRST:
         job.log = outcome.log
-        outcomes.finish(db, agent, job, outcome.runs)
+        outcomes.finish(db, agent, job, outcome.runs, outcome.trace)
         dispatch(db, agent)
 
 

@@ -13,16 +13,21 @@ from iolab.jobs.models import Job
 from iolab.runs.ingest import Origin, store_runs
 from iolab.runs.models import Cell, EnvironmentRow, RunRow
 from iolab.sweeps.models import Sweep
+from iolab.traces.store import store_trace
 from iolab_agent.wire.environment import Environment
 from iolab_agent.wire.job import JobSpec
 from iolab_agent.wire.run import Run, direction_of
+from iolab_agent.wire.trace import Trace
 
 ENDINGS_WORST_FIRST = ("failed", "unsupported", "ok")
 
 
-def finish(db: Session, agent: Agent, job: Job, runs: Sequence[Run]) -> None:
+def finish(db: Session, agent: Agent, job: Job, runs: Sequence[Run], trace: Trace | None = None) -> None:
     tagged = [run.model_copy(update={"host": agent.host.name, "target": job.target}) for run in runs]
-    store_runs(db, tagged, Origin(job_id=job.id, sweep_id=job.sweep_id))
+    if job.spec.get("traced"):
+        store_trace(db, job, tagged, trace)
+    else:
+        store_runs(db, tagged, Origin(job_id=job.id, sweep_id=job.sweep_id))
     worst = min(runs, key=lambda run: ENDINGS_WORST_FIRST.index(run.status))
     job.state, job.reason = worst.status, worst.reason
     job.finished_at, job.lease_expires_at = database_now(db), None

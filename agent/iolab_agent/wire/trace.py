@@ -1,0 +1,5 @@
+from iolab_agent.wire.base import WireModel
+
+
+class Trace(WireModel):
+    pass
