@@ -49,6 +49,7 @@ class Base(DeclarativeBase):
 def get_engine() -> sa.Engine:
     return sa.create_engine(
         get_settings().database_url,
+        hide_parameters=True,  # Errors are logged.
         pool_pre_ping=True,
         pool_size=10,
         max_overflow=30,

@@ -1,9 +1,12 @@
 """Each host's corner of Redis: a user of its own, who can reach one queue and nothing else."""
 
 from collections.abc import Iterable
+from functools import cache
 from urllib.parse import urlsplit
 
 import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
 from iolab.celery_app import BROKER_TIMEOUTS, celery_app
 from iolab.hosts.models import Agent
@@ -13,6 +16,17 @@ from iolab_agent.wire.protocol import JOB_QUEUE, JOB_TASK
 _USER_PREFIX = "iolab-host-"
 # All that a solo worker without ack emulation sends.
 _COMMANDS = ("+ping", "+brpop", "+llen", "+sadd", "+multi", "+exec")
+
+
+def redis_client() -> redis.Redis:
+    """The server's own user. Its connections are kept, so it is not to be closed."""
+    return _client(get_settings().redis_url)
+
+
+@cache
+def _client(url: str) -> redis.Redis:
+    # One more try replaces a connection from before a restart of Redis.
+    return redis.Redis.from_url(url, decode_responses=True, retry=Retry(NoBackoff(), 1), **BROKER_TIMEOUTS)
 
 
 def _user(host_id: int) -> str:
@@ -32,17 +46,17 @@ def broker_url(host_id: int, password: str) -> str:
 def sync_users(agents: Iterable[Agent]) -> None:
     """Make Redis's users those of these agents. Redis forgets them whenever it restarts."""
     wanted = {_user(agent.host_id): agent for agent in agents}
-    with redis.Redis.from_url(get_settings().redis_url, decode_responses=True, **BROKER_TIMEOUTS) as client:
-        present = {rule.split()[1]: rule for rule in client.acl_list()}
-        for user in present.keys() - wanted.keys():
-            if user.startswith(_USER_PREFIX):
-                client.acl_deluser(user)
-        for user, agent in wanted.items():
-            password = f"#{agent.broker_password_hash}"
-            if password not in present.get(user, ""):
-                client.acl_deluser(user)  # Also ends connections made with an earlier password.
-                keys = f"~{key_prefix(agent.host_id)}*"
-                client.execute_command("ACL SETUSER", user, "on", password, keys, "resetchannels", *_COMMANDS)
+    client = redis_client()
+    present = {rule.split()[1]: rule for rule in client.acl_list()}
+    for user in present.keys() - wanted.keys():
+        if user.startswith(_USER_PREFIX):
+            client.acl_deluser(user)
+    for user, agent in wanted.items():
+        password = f"#{agent.broker_password_hash}"
+        if password not in present.get(user, ""):
+            client.acl_deluser(user)  # Also ends connections made with an earlier password.
+            keys = f"~{key_prefix(agent.host_id)}*"
+            client.execute_command("ACL SETUSER", user, "on", password, keys, "resetchannels", *_COMMANDS)
 
 
 def send_job(host_id: int, job_id: int) -> None:

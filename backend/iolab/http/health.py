@@ -1,13 +1,15 @@
-import sqlalchemy as sa
 from fastapi import APIRouter
 
 from iolab.http.deps import DbSession
+from iolab.monitoring.health import check_database, check_redis
 
 router = APIRouter(include_in_schema=False)
 
 
 @router.get("/healthz")
 def check_health(db: DbSession) -> dict[str, str]:
-    """200 while PostgreSQL answers. Redis is left out, since browsing works without it."""
-    db.execute(sa.select(1))
+    """200 while all is well; 503, with the cause, without PostgreSQL, room on its disk, or Redis."""
+    check_database(db)
+    db.close()  # A Redis that is slow to fail must not hold a connection.
+    check_redis()
     return {"status": "ok"}
