@@ -19,6 +19,7 @@ from iolab_agent.files import write_durably
 from iolab_agent.host.cpus import CPU, parse_cpus
 from iolab_agent.host.kernel import parse_cmdline
 from iolab_agent.host.tree import Tree
+from iolab_agent.wire.bearing import parameter_bears_on_io
 from iolab_agent.wire.boot import BootAbilities, BootProfile, IommuMode, why_nvme_fails, why_unbootable
 
 # An hour short, so that this count never refuses a reboot that the server, by its own clock, has allowed.
@@ -57,10 +58,14 @@ class Booter:
     def abilities(self) -> BootAbilities:
         """Never fails: what stands in the way of booting is given as the `obstacle`."""
         default = self._recall().default
+        parameters = parse_cmdline(default.cmdline if default else "")
         return BootAbilities(
             method=self._config.method,
             kernels=sorted(self._kernels(default)),
             default_kernel=default.kernel if default else None,
+            default_parameters={
+                name: value for name, value in parameters.items() if parameter_bears_on_io(name)
+            },
             iommu_modes=self._iommu_modes(),
             parameters=self._config.parameters,
             possible_cpus=default.possible_cpus if default else self._running().possible_cpus,

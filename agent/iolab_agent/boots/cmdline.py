@@ -39,7 +39,7 @@ def build_cmdline(default: str, profile: BootProfile, *, x86: bool) -> list[str]
     if profile.poll_queues is not None:
         asked.append(f"nvme.poll_queues={profile.poll_queues}")
     asked += [*_FALL_BACK, f"{MARKER}={marker_of(profile)}"]
-    replaced = {*map(_name, asked), *_ADDED_BY_LOADERS}
+    replaced = {*map(_name, [*asked, *profile.without]), *_ADDED_BY_LOADERS}
     kept = [word for word in words if _name(word) not in replaced]
     if profile.iommu is not None:
         kept = _with_iommu(kept, profile.iommu, x86)

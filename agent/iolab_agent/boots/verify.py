@@ -60,3 +60,6 @@ def _parameters(profile: BootProfile, cmdline: dict[str, str]) -> Iterator[str]:
     for name, value in profile.parameters.items():
         if cmdline.get(name.replace("-", "_")) != (value or "set"):
             yield f"the command line lacks {f'{name}={value}' if value else name}"
+    for name in profile.without:
+        if name.replace("-", "_") in cmdline:
+            yield f"the command line still has {name}"

@@ -30,6 +30,9 @@ class BootProfile(WireModel):
     parameters: dict[ParameterName, ParameterValue] = Field(
         default_factory=dict, max_length=50, description="An empty value gives a bare word, such as `nosmt`."
     )
+    without: list[ParameterName] = Field(
+        default_factory=list, max_length=50, description="Parameters of the default boot to leave out."
+    )
 
     @property
     def is_default(self) -> bool:
@@ -41,6 +44,7 @@ class BootProfile(WireModel):
             None if self.iommu is None else f"IOMMU {self.iommu}",
             None if self.poll_queues is None else f"poll_queues {self.poll_queues}",
             *(f"{name}={value}" if value else name for name, value in self.parameters.items()),
+            *(f"without {name}" for name in self.without),
         ]
         return ", ".join(part for part in parts if part)
 
@@ -51,6 +55,9 @@ class BootAbilities(WireModel):
     method: Name
     kernels: list[Name] = Field(max_length=1000, description="The installed releases.")
     default_kernel: Name | None = None
+    default_parameters: dict[Name, Text] = Field(
+        default_factory=dict, max_length=200, description="Those of the default boot that bear on I/O."
+    )
     iommu_modes: list[IommuMode] = Field(default=["off", "passthrough", "translated"], max_length=3)
     parameters: list[Name] = Field(max_length=200, description="Patterns of the parameters that may be set.")
     possible_cpus: Count
@@ -72,7 +79,7 @@ def why_unbootable(profile: BootProfile, abilities: BootAbilities) -> str | None
         return f"this host's IOMMU can only be {' or '.join(abilities.iommu_modes)}"
     # To the kernel, `-` and `_` in a name are the same.
     parameters = {name.replace("-", "_"): value for name, value in profile.parameters.items()}
-    for name in parameters:
+    for name in [*parameters, *(name.replace("-", "_") for name in profile.without)]:
         if name in _SET_BY_IOLAB:
             return f"{name} {_SET_BY_IOLAB[name]}"
         if not any(fnmatchcase(name, pattern.replace("-", "_")) for pattern in abilities.parameters):

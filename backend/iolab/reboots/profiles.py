@@ -1,0 +1,57 @@
+"""The boot profile that gives a kernel the settings that some other boot had."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from iolab_agent.wire.boot import BootAbilities, BootProfile, why_unbootable
+
+_NOT_GIVEN = "not given"
+
+
+class Likeness(NamedTuple):
+    profile: BootProfile
+    # For each setting that a boot decides but this host will not be given, the reason.
+    refused: dict[str, str]
+
+
+def profile_with_settings(kernel: str, settings: Mapping[str, str], abilities: BootAbilities) -> Likeness:
+    """`settings` are as `bearing_settings` gives them. Those that no boot decides are passed over.
+
+    Whether `kernel` is installed is for the caller to ask.
+    """
+    fields: dict[str, Any] = {}
+    refused = {}
+    for name, request in _requests(settings, abilities.default_parameters):
+        wider = _merged(fields, request)
+        try:
+            reason = why_unbootable(BootProfile(**wider), abilities)
+        except ValidationError:
+            reason = f"{settings[name]!r} is not a value that a boot profile can hold"
+        if reason is None:
+            fields = wider
+        # Strictness is mostly the kernel's own default, which takes no grant.
+        elif name != "iommu_strict":
+            refused[name] = reason
+    return Likeness(BootProfile(kernel=kernel, **fields), refused)
+
+
+def _requests(
+    settings: Mapping[str, str], default_parameters: Mapping[str, str]
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    for name, value in sorted(settings.items()):
+        parameter = name.removeprefix("cmdline.")
+        if name in ("iommu", "poll_queues"):
+            yield name, {name: value}
+        elif name == "iommu_strict" and value in ("true", "false") and settings.get("iommu") == "translated":
+            yield name, {"parameters": {"iommu.strict": str(int(value == "true"))}}
+        elif parameter != name and value != default_parameters.get(parameter, _NOT_GIVEN):
+            given = {"parameters": {parameter: "" if value == "set" else value}}
+            yield name, {"without": [parameter]} if value == _NOT_GIVEN else given
+
+
+def _merged(fields: dict[str, Any], more: dict[str, Any]) -> dict[str, Any]:
+    parameters = fields.get("parameters", {}) | more.get("parameters", {})
+    without = [*fields.get("without", []), *more.get("without", [])]
+    return fields | more | {"parameters": parameters, "without": without}
