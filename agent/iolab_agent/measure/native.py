@@ -2,7 +2,8 @@
 
 import json
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack
 
 from iolab_agent.checks.watcher import Watcher, Window
 from iolab_agent.measure.child import Child
@@ -18,21 +19,26 @@ from iolab_agent.wire.workloads import BlockOptions, FilesOptions, IpcOptions
 TOOL = "iolab/1"
 
 Arguments = Mapping[str, int]
+# Given an engine's process id, and entered for the measured window. Without a ramp, the engine waits for it.
+Observer = Callable[[int], AbstractContextManager[object]]
 
 
 def run_engine(
-    spec: JobSpec, data: DataSet, watcher: Watcher, stop: threading.Event | None
+    spec: JobSpec, data: DataSet, watcher: Watcher, stop: threading.Event | None, observe: Observer | None
 ) -> tuple[Outcome, Window]:
     window, watching, other_lines = None, False, []
-    with Child(engine_arguments(spec, data), spec, data.fds, stop) as child:
+    with Child(engine_arguments(spec, data), spec, data.fds, stop) as child, ExitStack() as observing:
         try:
             while (line := child.read_line()) is not None:
                 if line == "begin":
+                    if observe:
+                        observing.enter_context(observe(child.pid))
                     watcher.start()
                     watching = True
                     child.go()
                 elif line == "end":
                     window, watching = watcher.stop(), False
+                    observing.close()
                 elif line.startswith('{"status"') and line.endswith("}"):
                     outcome = _outcome_of(line)
                     assert window

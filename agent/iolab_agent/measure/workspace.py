@@ -19,7 +19,7 @@ from iolab_agent.measure.child import check_stop
 from iolab_agent.measure.data import DataSet, condition_cache
 from iolab_agent.measure.existing import open_existing
 from iolab_agent.measure.fio import fio_tool, run_fio
-from iolab_agent.measure.native import TOOL, run_engine
+from iolab_agent.measure.native import TOOL, Observer, run_engine
 from iolab_agent.measure.outcome import Interrupted, NoResult, Unsupported
 from iolab_agent.measure.runs import measured_runs, runs_without_result
 from iolab_agent.measure.scratch import make_scratch_files, sweep_orphans
@@ -38,7 +38,7 @@ from iolab_agent.wire.runnable import (
     tree_file_count,
 )
 from iolab_agent.wire.units import format_size
-from iolab_agent.wire.workloads import BlockOptions, FilesOptions
+from iolab_agent.wire.workloads import COMMAND, BlockOptions, FilesOptions
 
 __all__ = ["Interrupted", "Workspace"]
 
@@ -63,14 +63,22 @@ class Workspace:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def target(self) -> Path:
+        return self._target
+
     def close(self) -> None:
         """Removes all scratch data."""
         self._scratch.clear()
         self._scratch_owner.close()
 
-    def measure(self, spec: JobSpec, stop: threading.Event | None = None) -> list[Run]:
-        """A run for each direction. Raises InputError for a job that is wrong for this target."""
+    def measure(
+        self, spec: JobSpec, stop: threading.Event | None = None, observe: Observer | None = None
+    ) -> list[Run]:
+        """A run for each group and direction. Raises InputError for a job that is wrong for this target."""
         check_runnable(spec)
+        if spec.case.workload == COMMAND:
+            raise InputError("A host's own benchmark is run by its agent: schedule it with `iolab sweep`.")
         check_stop(stop)
         target = None if spec.case.workload == "ipc" else self._checked_target(spec.case)
         observed = inspect(target).model_dump(exclude={"hostname", "kernel_config"})
@@ -82,8 +90,10 @@ class Workspace:
                 data = self._prepare(spec, tagged, stop, owner) if target else DataSet()
                 tagged.started_at = datetime.now(UTC)
                 log.info("Measuring %s with %s for %g s.", tagged.describe(), tagged.tool, spec.runtime_s)
-                run_tool = run_fio if spec.tool == "fio" else run_engine
-                outcome, window = run_tool(spec, data, Watcher(target), stop)
+                if spec.tool == "fio":
+                    outcome, window = run_fio(spec, data, Watcher(target), stop)
+                else:
+                    outcome, window = run_engine(spec, data, Watcher(target), stop, observe)
                 return measured_runs(tagged, data, outcome, window, self._rated)
         except NoResult as ending:
             return runs_without_result(tagged, ending)

@@ -10,7 +10,7 @@ from iolab_agent.wire.case import Case
 from iolab_agent.wire.engines import FLAG_ORDER, split_engine
 from iolab_agent.wire.job import DEFAULT_SCRATCH_BYTES, JobSpec
 from iolab_agent.wire.units import format_size
-from iolab_agent.wire.workloads import OPTIONS, BlockOptions, FilesOptions, IpcOptions, Options
+from iolab_agent.wire.workloads import COMMAND, OPTIONS, BlockOptions, FilesOptions, IpcOptions, Options
 
 PATTERNS = ("read", "write", "rw", "randread", "randwrite", "randrw")
 MIXED_PATTERNS = ("rw", "randrw")
@@ -84,8 +84,11 @@ def writes(case: Case) -> bool:
 def check_runnable(spec: JobSpec) -> None:
     """Raise InputError unless some host could run this job."""
     case = spec.case
+    if case.workload == COMMAND:
+        _check_command(spec)
+        return
     if case.workload not in OPTIONS:
-        raise InputError(f"Unknown workload {case.workload!r}: use {_either(OPTIONS)}.")
+        raise InputError(f"Unknown workload {case.workload!r}: use {_either([*OPTIONS, COMMAND])}.")
     family, flags = split_engine(case.engine or "")
     _check_engine(case.workload, family, flags)
     if spec.size == 0:
@@ -107,6 +110,17 @@ def check_runnable(spec: JobSpec) -> None:
         _check_ipc(options_of(case, IpcOptions), family, flags)
     else:
         _check_files(spec, family, flags)
+
+
+def _check_command(spec: JobSpec) -> None:
+    case = spec.case
+    shaped = (case.rw, case.block_size, case.iodepth) != (None, None, None) or case.numjobs not in (None, 1)
+    _refuse(
+        (not case.engine, "No benchmark is named: give the host's benchmark as the engine, such as pgbench."),
+        (shaped or bool(case.options), "A host's own benchmark is chosen by name only: "
+         "leave out rw, block size, depth, numjobs and options."),
+        (spec.tool == "fio", "fio cannot run a host's own benchmark: leave out the tool."),
+    )  # fmt: skip
 
 
 def _check_fio_can_run(case: Case) -> None:

@@ -9,6 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from iolab_agent.wire.units import parse_size
 
+# A benchmark of the host's own. The engine is its name there, and it has no options.
+COMMAND = "command"
+
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
