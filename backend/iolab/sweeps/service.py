@@ -1,6 +1,6 @@
 import secrets
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -13,7 +13,7 @@ from iolab.jobs.dispatch import dispatch
 from iolab.jobs.models import OPEN_STATES, Job
 from iolab.sweeps.cost import PRECONDITION_SECONDS, REBOOT_SECONDS, SECONDS_A_JOB
 from iolab.sweeps.models import Sweep
-from iolab.sweeps.planner import plan_sweep
+from iolab.sweeps.planner import Plan, plan_sweep
 from iolab.sweeps.schemas import JobOut, JobState, SweepOut, SweepState
 from iolab.sweeps.spec import SweepSpec
 from iolab_agent.wire.boot import BootProfile
@@ -23,15 +23,32 @@ from iolab_agent.wire.case import Case
 def submit(db: Session, spec: SweepSpec, author: str) -> Sweep:
     if spec.seed is None:
         spec.seed = secrets.randbits(31)  # Recorded, so that the sweep can be repeated exactly.
+    # Whoever runs it again confirms again.
+    asked = spec.model_dump(mode="json", exclude_unset=True, exclude={"confirm"})
     plan = plan_sweep(db, spec)
-    plan.require_confirmation(spec.confirm)
+    return submit_plan(
+        db, plan, author, spec=asked, confirm=spec.confirm, priority=spec.priority, preset=spec.preset
+    )
+
+
+def submit_plan(
+    db: Session,
+    plan: Plan,
+    author: str,
+    *,
+    spec: Json,
+    confirm: Collection[str] = (),
+    priority: int = 0,
+    preset: str | None = None,
+) -> Sweep:
+    """`spec` is what the sweep shows as submitted, and names its `hosts`."""
+    plan.require_confirmation(confirm)
     sweep = Sweep(
         title=plan.title,
-        preset=spec.preset,
-        # Whoever runs it again confirms again.
-        spec=spec.model_dump(mode="json", exclude_unset=True, exclude={"confirm"}),
+        preset=preset,
+        spec=spec,
         plan=plan.summary(db).model_dump(),
-        priority=spec.priority,
+        priority=priority,
         precision=plan.precision,
         author=author,
     )
