@@ -42,7 +42,7 @@ def bootstrap(admin_token_file: Path, agent_config_file: Path | None, local_url:
     with new_session() as db:
         admin = auth.ensure_admin(db)
         token = admin_token_file.read_text(errors="replace").strip() if admin_token_file.exists() else ""
-        if auth.find_user(db, "api", token) is None:
+        if auth.find_token(db, "api", token) is None:
             write_durably(admin_token_file, auth.issue_token(db, admin, "api").encode())
         admin_token_file.chmod(0o600)
         if agent_config_file:

@@ -24,3 +24,9 @@ class ForbiddenError(InputError):
 
 class TooLargeError(InputError):
     pass
+
+
+class TooManyAttemptsError(InputError):
+    def __init__(self, message: str, wait_s: int) -> None:
+        super().__init__(message)
+        self.wait_s = wait_s

@@ -2,9 +2,10 @@
 
 from functools import cache
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import Field, IPvAnyNetwork, SecretStr, ValidationError, ValidationInfo, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from iolab_agent.errors import InputError
 
@@ -26,6 +27,27 @@ class Settings(BaseSettings):
     tls_key: Path | None = Field(default=None, description="With the certificate, makes `serve` speak TLS.")
     lease_seconds: float = Field(default=30, gt=0, description="How long a silent agent keeps its job.")
     notify_urls: SecretStr = Field(default=SecretStr(""), description="Apprise URLs, separated by spaces.")
+    anonymous_reading: bool = Field(default=False, description="Show results to those who are not signed in.")
+    proxy_user_header: str | None = Field(
+        default=None, pattern=r"^[A-Za-z0-9-]+$", description="Where a trusted proxy names who is asking."
+    )
+    trusted_proxies: Annotated[list[IPvAnyNetwork], NoDecode] = Field(
+        default=[], description="The addresses or networks that may send that header."
+    )
+
+    @field_validator("trusted_proxies", mode="before")
+    @classmethod
+    def _split(cls, addresses: object) -> object:
+        return addresses.replace(",", " ").split() if isinstance(addresses, str) else addresses
+
+    @field_validator("trusted_proxies")
+    @classmethod
+    def _only_the_proxies(cls, networks: list[IPvAnyNetwork], info: ValidationInfo) -> list[IPvAnyNetwork]:
+        if info.data.get("proxy_user_header") and not networks:
+            raise ValueError("the addresses that may send the user header")
+        if any(network.prefixlen == 0 for network in networks):
+            raise ValueError("the proxy's own addresses, since those named may sign in as anyone")
+        return networks
 
     @field_validator("database_url")
     @classmethod
@@ -48,5 +70,8 @@ def get_settings() -> Settings:
     try:
         return Settings()
     except ValidationError as error:
-        problems = (f"IOLAB_{str(p['loc'][0]).upper()} ({p['msg'].lower()})" for p in error.errors())
+        problems = (
+            f"IOLAB_{str(p['loc'][0]).upper()} ({p['msg'].removeprefix('Value error, ').lower()})"
+            for p in error.errors()
+        )
         raise InputError(f"Set {' and '.join(problems)} in the environment.") from None

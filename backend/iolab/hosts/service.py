@@ -6,6 +6,7 @@ from datetime import timedelta
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from iolab.audit.grants import record_grants
 from iolab.auth.secrets import hash_secret, new_secret
 from iolab.db import after_commit
 from iolab.errors import NotFoundError
@@ -50,6 +51,7 @@ def lock_agent(db: Session, host_id: int) -> Agent:
 def save_report(db: Session, agent: Agent, report: HostReport) -> None:
     inspection = report.inspection
     record_boot(db, agent.host_id, inspection.boot_id, inspection, inspection.kernel_config)
+    record_grants(db, db.get_one(Host, agent.host_id).name, last_report(agent), report)
     agent.report = report.model_dump(mode="json", exclude={"inspection": {"kernel_config"}})
 
 

@@ -1,5 +1,6 @@
 """Every failure is answered as `{"detail": "one sentence"}`."""
 
+import errno
 import logging
 
 import sqlalchemy as sa
@@ -7,7 +8,14 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
-from iolab.errors import ConflictError, ForbiddenError, NotFoundError, NotSignedInError, TooLargeError
+from iolab.errors import (
+    ConflictError,
+    ForbiddenError,
+    NotFoundError,
+    NotSignedInError,
+    TooLargeError,
+    TooManyAttemptsError,
+)
 from iolab_agent.errors import InputError, IolabError, explain_problem
 
 log = logging.getLogger(__name__)
@@ -18,6 +26,7 @@ _STATUS: dict[type[Exception], int] = {
     NotFoundError: 404,
     ConflictError: 409,
     TooLargeError: 413,
+    TooManyAttemptsError: 429,
     InputError: 422,
     IolabError: 503,
 }
@@ -29,7 +38,10 @@ def _problem(status: int, detail: str) -> JSONResponse:
 
 
 async def _refused(request: Request, error: Exception) -> JSONResponse:
-    return _problem(next(code for kind, code in _STATUS.items() if isinstance(error, kind)), str(error))
+    answer = _problem(next(code for kind, code in _STATUS.items() if isinstance(error, kind)), str(error))
+    if isinstance(error, TooManyAttemptsError):
+        answer.headers["Retry-After"] = str(error.wait_s)
+    return answer
 
 
 async def _invalid(request: Request, error: Exception) -> JSONResponse:
@@ -49,7 +61,15 @@ async def _database_unavailable(request: Request, error: Exception) -> JSONRespo
     return _problem(503, "The database is not available: nothing was changed; try again shortly.")
 
 
+async def _disk_full(request: Request, error: Exception) -> JSONResponse:
+    if getattr(error, "errno", None) not in (errno.ENOSPC, errno.EDQUOT):
+        raise error
+    return _problem(503, "The server's disk is full: nothing was changed; free some space and try again.")
+
+
 def install_error_handlers(app: FastAPI) -> None:
+    app.add_exception_handler(OSError, _disk_full)
+    app.add_exception_handler(sa.exc.InterfaceError, _database_unavailable)
     app.add_exception_handler(IolabError, _refused)
     app.add_exception_handler(RequestValidationError, _invalid)
     app.add_exception_handler(sa.exc.OperationalError, _database_unavailable)

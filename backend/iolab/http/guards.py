@@ -14,10 +14,11 @@ _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 _SECURITY_HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
-        "frame-ancestors 'none'; base-uri 'none'; form-action 'self'"
+        "object-src 'none'; frame-ancestors 'none'; base-uri 'none'; form-action 'self'"
     ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",  # What may be kept says so itself.
 }
 
 
@@ -28,12 +29,18 @@ def _host_name(authority: str) -> str | None:
         return None
 
 
-def _refusal(method: str, headers: Headers) -> str | None:
+def _refusal(method: str, path: str, headers: Headers) -> str | None:
+    # Prometheus comes by address, with a token that no web page has.
+    if path == "/metrics" and headers.get("authorization", "").lower().startswith("bearer "):
+        return None
     public_url = get_settings().public_url
     host = headers.get("host", "")
     if _host_name(host) not in (*_LOOPBACK_NAMES, urlsplit(public_url).hostname):
         return "This server does not answer to that host name: use its public URL, or change that setting."
-    own_origins = (None, public_url, f"http://{host}", f"https://{host}")
+    own_origins = [None, public_url, f"https://{host}"]
+    # Where the server speaks TLS, a plain page under its name comes from whoever sits on the wire.
+    if public_url.startswith("http:") or _host_name(host) in _LOOPBACK_NAMES:
+        own_origins.append(f"http://{host}")
     if method not in SAFE_METHODS and headers.get("origin") not in own_origins:
         return "A page from another site may not change anything here."
     return None
@@ -56,6 +63,6 @@ class RequestGuard:
                     headers.setdefault(name, value)
             await send(message)
 
-        refusal = _refusal(scope["method"], Headers(scope=scope))
+        refusal = _refusal(scope["method"], scope["path"], Headers(scope=scope))
         answer = JSONResponse({"detail": refusal}, 403) if refusal else self.app
         await answer(scope, receive, send_with_headers)

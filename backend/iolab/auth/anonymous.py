@@ -1,0 +1,77 @@
+"""Anonymous reading shows results, as a public result set does, and nothing about people or the lab."""
+
+import json
+
+import sqlalchemy as sa
+from fastapi import Request
+from sqlalchemy.orm import Session
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from iolab.result_sets.redaction import SERIAL_FACTS, Redactor, serials_of
+from iolab.runs.models import EnvironmentRow
+
+# By name. A route is closed until it is listed here, and must then answer in JSON.
+_OPEN_ROUTES = frozenset(
+    [
+        "get_figure",
+        "get_view",
+        "get_facets",
+        "get_engine_advice",
+        "compare",
+        "compare_choices",
+        "list_findings",
+        "get_finding",
+        "list_runs",
+        "get_run",
+        "get_demo",
+    ]
+)
+_EMPTIED = ("comments", "notifications")
+_SERIALS = "iolab.serials_to_hide"
+
+
+async def admit(request: Request, db: Session) -> bool:
+    """Whether this route is open. If it is, its answer will be filtered."""
+    if request.scope["route"].name not in _OPEN_ROUTES:
+        return False
+    request.scope[_SERIALS] = await run_in_threadpool(_known_serials, db)
+    return True
+
+
+def _known_serials(db: Session) -> list[str]:
+    facts = sa.select(*(sa.func.coalesce(EnvironmentRow.facts[name].astext, "") for name in SERIAL_FACTS))
+    return serials_of(dict(zip(SERIAL_FACTS, row, strict=True)) for row in db.execute(facts.distinct()))
+
+
+def _filtered(body: bytes, serials: list[str]) -> bytes:
+    data = json.loads(body)
+    if isinstance(data, dict):
+        data |= {name: [] for name in _EMPTIED if name in data}
+    return json.dumps(Redactor(serials, ())(data), separators=(",", ":")).encode()
+
+
+class AnonymousFilter:
+    """Works on the finished answer, since a serial number also turns up in reasons, labels and refusals."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        held: list[Message] = []
+
+        async def send_filtered(message: Message) -> None:
+            if _SERIALS not in scope:
+                await send(message)
+                return
+            held.append(message)
+            if message["type"] == "http.response.body" and not message.get("more_body"):
+                start, *parts = held
+                whole = b"".join(part["body"] for part in parts)
+                body = await run_in_threadpool(_filtered, whole, scope[_SERIALS])
+                MutableHeaders(scope=start)["Content-Length"] = str(len(body))
+                await send(start)
+                await send({"type": "http.response.body", "body": body})
+
+        await self.app(scope, receive, send_filtered)
