@@ -15,7 +15,7 @@ endif
 SOURCES := $(sort $(wildcard *.c block/*.c ipc/*.c files/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD_DIR)/%.o)
 COMPILE := $(CC) $(FLAGS) $(URING_CFLAGS) $(CPPFLAGS) $(CFLAGS)
-LIBRARIES := $(LDFLAGS) $(URING_LIBS) -lrt
+LIBRARIES := $(LDFLAGS) $(URING_LIBS) -lrt -lm
 
 # Renamed into place, so that nobody starts a half-written engine.
 $(OUT): $(OBJECTS)

@@ -38,3 +38,13 @@ static inline uint64_t clock_ns(void)
 #endif
     return monotonic_ns() - run_clock.origin;
 }
+
+/* The time left until the clock reads `deadline`, as system calls take it. Null for NEVER. */
+static inline struct timespec *time_until(uint64_t deadline, struct timespec *left)
+{
+    if (deadline == NEVER)
+        return NULL;
+    uint64_t ns = time_since(clock_ns(), deadline);
+    *left = (struct timespec){ns / NS_PER_S, ns % NS_PER_S};
+    return left;
+}

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "clock.h"
 #include "job.h"
 #include "support.h"
 
@@ -51,6 +52,11 @@ struct engine {
      * requests. Either may be empty. One hook does both so that it can take one system call.
      */
     void (*exchange)(struct worker *worker, struct batch fresh, struct batch done);
+    /*
+     * Timed, for jobs with a rate; optional. Submits `fresh`, then waits until a request has finished or the
+     * clock reads `deadline`, and returns how many it put into `done`. It may return early with none.
+     */
+    unsigned (*exchange_until)(struct worker *worker, struct batch fresh, struct request **done, uint64_t deadline);
 };
 
 struct workload {
@@ -70,6 +76,16 @@ struct workload {
 };
 
 extern const struct workload block_workload, ipc_workload, files_workload;
+
+/* For an engine with nothing in flight. */
+static inline void sleep_until(struct worker *worker, uint64_t deadline)
+{
+    struct timespec left;
+    if (time_until(deadline, &left)) {
+        worker->syscalls++;
+        nanosleep(&left, NULL);
+    }
+}
 
 /* A system call's return value as a request's result. */
 #define RESULT_OF(call) ({ int64_t returned_ = (call); returned_ < 0 ? -errno : returned_; })

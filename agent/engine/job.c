@@ -9,7 +9,7 @@
 
 struct job job = {
     .workload = "", .engine = "",
-    .threads = 1, .depth = 1, .submit_batch = 1, .complete_batch = 1, .files = 1, .descriptors = 1,
+    .threads = 1, .depth = 1, .submit_batch = 1, .complete_batch = 1, .files = 1, .descriptors = 1, .burst = 1,
 };
 
 #define NUMBER(field) {#field, &job.field}
@@ -23,7 +23,9 @@ static const struct {
     NUMBER(sqpoll), NUMBER(iopoll), NUMBER(hybrid), NUMBER(fixedbufs), NUMBER(fixedfiles), NUMBER(regring),
     NUMBER(coop_taskrun), NUMBER(single_issuer), NUMBER(defer_taskrun), NUMBER(multishot), NUMBER(linked),
     NUMBER(files), NUMBER(file_bytes), NUMBER(shared_files), NUMBER(random), NUMBER(buffered),
-    NUMBER(read_percent), NUMBER(fsync_every), NUMBER(linked_fsync),
+    NUMBER(read_percent), NUMBER(fsync_every), NUMBER(linked_fsync), NUMBER(datasync), NUMBER(dsync),
+    NUMBER(no_repeats), NUMBER(zipf_millionths), NUMBER(first_region),
+    NUMBER(has_company), NUMBER(rate), NUMBER(poisson), NUMBER(burst),
     NUMBER(descriptors), NUMBER(sockets), NUMBER(untimed_write),
     NUMBER(hash), NUMBER(statx), NUMBER(pool_threads),
 };
@@ -56,9 +58,12 @@ void job_parse(int argc, char **argv)
         else if (!value || !set_number(name, value))
             fail("The engine does not understand the argument %s: reinstall the agent.", name);
     }
-    if (!job.runtime_ns || !job.threads || !job.depth || !job.submit_batch || !job.complete_batch || !job.files)
+    if (!job.runtime_ns || !job.threads || !job.depth || !job.submit_batch || !job.complete_batch || !job.files ||
+        !job.burst)
         fail("The engine was started without a job: run it through iolab-agent bench.");
     /* Kernels before 5.11 need this, and every kernel must be asked to do the same. */
     if (job.sqpoll)
         job.fixedfiles = 1;
+    if (job.evict)
+        job.no_repeats = 1;
 }

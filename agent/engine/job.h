@@ -13,6 +13,11 @@ struct job {
     uint64_t cpus;           /* 0 is all */
     uint64_t request_bytes;  /* a block, a message or a whole file */
     uint64_t evict;          /* read everything once, then empty the page cache and go round again */
+    uint64_t has_company;    /* other engines run beside this one, and start when it does */
+
+    /* paced */
+    uint64_t rate;           /* requests a second, over all threads; 0 is flat out */
+    uint64_t poisson, burst;
 
     /* io_uring */
     uint64_t sqpoll, iopoll, hybrid, fixedbufs, fixedfiles, regring;
@@ -25,6 +30,11 @@ struct job {
 
     /* block */
     uint64_t file_bytes, shared_files, random, buffered, read_percent, fsync_every, linked_fsync;
+    uint64_t datasync;       /* the syncs of fsync_every are fdatasync */
+    uint64_t dsync;
+    uint64_t no_repeats;     /* random offsets visit every block before any comes again */
+    uint64_t zipf_millionths;
+    uint64_t first_region;   /* in a single path */
 
     /* ipc */
     uint64_t descriptors, sockets, untimed_write;

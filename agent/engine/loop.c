@@ -10,9 +10,7 @@
 #include <unistd.h>
 
 #include "clock.h"
-#include "results.h"
-
-#define NEVER UINT64_MAX
+#include "paced.h"
 
 static const struct workload *workload;
 static const struct engine *engine;
@@ -23,15 +21,6 @@ static _Atomic uint64_t window_start_ns = NEVER;
 static atomic_bool time_is_up;
 static bool finished;
 
-/* A worker's place in the run. */
-struct progress {
-    struct tally *tallies;
-    bool measuring;
-    uint64_t next_event_ns;
-    uint64_t second;
-    uint64_t in_timeline[DIRECTION_COUNT];
-};
-
 /* Waits for every worker, and lets one of them do `action` while the others stand still. */
 static void meet(void (*action)(void))
 {
@@ -40,16 +29,24 @@ static void meet(void (*action)(void))
     pthread_barrier_wait(&barrier);
 }
 
+/* The agent answers, or closes our input. */
+static void wait_for_agent(const char *mark)
+{
+    char answer;
+    results_mark(mark);
+    if (read(STDIN_FILENO, &answer, 1) < 0)
+        fail("The engine lost its agent: run the job again.");
+}
+
 static void begin(void)
 {
     if (!job.ramp_ns) {
-        /* Without a ramp the agent can sample the host before the first request. It answers, or closes. */
-        char answer;
-        results_mark("begin");
-        if (read(STDIN_FILENO, &answer, 1) < 0)
-            fail("The engine lost its agent: run the job again.");
+        /* Without a ramp the agent can sample the host before the first request. */
+        wait_for_agent("begin");
         usage_add(&results.usage, -1);
         window_start_ns = 0;
+    } else if (job.has_company) {
+        wait_for_agent("ready");
     }
     clock_set(0);
 }
@@ -94,8 +91,7 @@ static void close_second(struct progress *progress)
     progress->second++;
 }
 
-/* Handles the end of the ramp, of a second or of the run. Returns whether what just finished counts. */
-static __attribute__((noinline)) bool pass_time(struct worker *worker, struct progress *progress, uint64_t now)
+__attribute__((noinline)) bool pass_time(struct worker *worker, struct progress *progress, uint64_t now)
 {
     bool counts = true;
     if (!progress->measuring) {
@@ -110,21 +106,6 @@ static __attribute__((noinline)) bool pass_time(struct worker *worker, struct pr
         time_is_up = true;
     progress->next_event_ns = now >= end ? NEVER : smaller(start + (progress->second + 1) * NS_PER_S, end);
     return counts;
-}
-
-static inline void record(struct tally *tallies, const struct request *request, uint64_t now, unsigned shared_by)
-{
-    struct tally *tally = &tallies[request->direction];
-    uint64_t latency = now > request->started_ns ? now - request->started_ns : 0;
-    if (shared_by > 1)
-        latency /= shared_by;
-    tally->operations++;
-    tally->bytes += request->result;
-    tally->short_operations += request->result != request->length;
-    tally->total_ns += latency;
-    if (latency > tally->max_ns)
-        tally->max_ns = latency;
-    tally->histogram[histogram_bucket(latency)]++;
 }
 
 /* Keeps the queue full until the time or the pass is over, then empties it. */
@@ -187,6 +168,7 @@ static void *run_worker(void *argument)
     workload->start(worker);
     if (engine->start)
         engine->start(worker);
+    struct paced *paced = job.rate ? paced_start(worker, workload, engine) : NULL;
     worker->syscalls = 0;
 
     struct progress progress = {
@@ -196,9 +178,14 @@ static void *run_worker(void *argument)
     };
     meet(begin);
     while (!finished) {
-        run_pass(worker, &progress, idle, done);
+        if (paced)
+            paced_run(paced, &progress, &results.pacing);
+        else
+            run_pass(worker, &progress, idle, done);
         meet(finish_or_rewind);
     }
+    if (paced)
+        paced_finish(paced, &progress, window_start_ns + results.elapsed_ns);
     if (progress.second < timeline_seconds())
         close_second(&progress);
     if (progress.measuring)

@@ -23,6 +23,12 @@ static inline uint64_t random_below(uint64_t *state, uint64_t bound)
     return ((unsigned __int128)random_next(state) * bound) >> 64;
 }
 
+/* From 0 up to, but never, 1. */
+static inline double random_fraction(uint64_t *state)
+{
+    return (random_next(state) >> 11) * 0x1p-53;
+}
+
 /* Where `index` lands when 0 to count - 1 are shuffled by `key`, without a table. */
 static inline uint64_t random_shuffled(uint64_t index, uint64_t count, uint64_t key)
 {

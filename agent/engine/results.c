@@ -7,7 +7,7 @@ static const char *const direction_names[DIRECTION_COUNT] = {"read", "write", "s
 
 static struct {
     const char *name, *value;
-} notes[4];
+} notes[8];
 static unsigned note_count;
 
 void results_mark(const char *word)
@@ -26,12 +26,14 @@ void results_note(const char *name, const char *value)
 
 static void merge(struct tally *sum, const struct tally *part)
 {
-    if (!part->operations)
+    if (!part->operations && !part->unserved)
         return;
     sum->operations += part->operations;
     sum->bytes += part->bytes;
     sum->short_operations += part->short_operations;
     sum->total_ns += part->total_ns;
+    sum->unserved += part->unserved;
+    sum->waited_ns += part->waited_ns;
     if (part->max_ns > sum->max_ns)
         sum->max_ns = part->max_ns;
     for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
@@ -44,8 +46,10 @@ static void print_direction(const struct results *results, enum direction direct
     for (unsigned worker = 0; worker < job.threads; worker++)
         merge(&sum, &results->tallies[worker][direction]);
     printf("\"%s\":{\"operations\":%" PRIu64 ",\"bytes\":%" PRIu64 ",\"short_operations\":%" PRIu64
-           ",\"total_ns\":%" PRIu64 ",\"max_ns\":%" PRIu64 ",\"histogram\":[",
-           direction_names[direction], sum.operations, sum.bytes, sum.short_operations, sum.total_ns, sum.max_ns);
+           ",\"total_ns\":%" PRIu64 ",\"max_ns\":%" PRIu64 ",\"unserved\":%" PRIu64 ",\"waited_ns\":%.0f"
+           ",\"histogram\":[",
+           direction_names[direction], sum.operations, sum.bytes, sum.short_operations, sum.total_ns, sum.max_ns,
+           sum.unserved, sum.waited_ns);
     const char *comma = "";
     for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++) {
         if (sum.histogram[bucket]) {
@@ -64,6 +68,10 @@ void results_print(const struct results *results, const struct engine *engine)
     const struct usage *usage = &results->usage;
     printf("{\"status\":\"ok\",\"elapsed_ns\":%" PRIu64 ",\"cpu_ns\":%" PRId64 ",\"context_switches\":%" PRId64,
            results->elapsed_ns, usage->cpu_ns, usage->context_switches);
+    printf(",\"kernel_threads_cpu_ns\":%" PRId64, usage->kernel_threads_cpu_ns);
+    if (job.rate)
+        printf(",\"behind\":%" PRIu64 ",\"in_flight_ns\":%" PRIu64, (uint64_t)results->pacing.behind,
+               (uint64_t)results->pacing.in_flight_ns);
     if (usage_counts_cycles() && usage->cycles > 0)
         printf(",\"cycles\":%" PRId64, usage->cycles);
     if (!engine->hides_syscalls)

@@ -9,12 +9,21 @@
 struct tally {
     uint64_t operations, bytes, short_operations;
     uint64_t total_ns, max_ns;
+    uint64_t unserved;   /* due but never issued; these have a latency too */
+    double waited_ns;    /* from when the operations were due until they were issued */
     uint64_t histogram[HISTOGRAM_BUCKETS];
+};
+
+/* Of a job with a rate. */
+struct pacing {
+    _Atomic uint64_t behind;  /* requests that had not been issued when the run time was over */
+    _Atomic uint64_t in_flight_ns;
 };
 
 struct results {
     uint64_t elapsed_ns;
     struct usage usage;
+    struct pacing pacing;
     _Atomic uint64_t syscalls;
     struct tally (*tallies)[DIRECTION_COUNT];     /* for each worker */
     _Atomic uint64_t (*timeline)[DIRECTION_COUNT];  /* operations in each whole second */

@@ -109,6 +109,8 @@ void ring_open(struct ring *ring, struct worker *worker, unsigned entries)
     ring->worker = worker;
     /* On one CPU, spinning would only keep the SQPOLL thread from running. */
     ring->spins = job.sqpoll && !(knows_cpus && CPU_COUNT(&cpus) == 1);
+    /* Absolute timeouts came with Linux 5.5, and a kernel that can be asked is 5.6 or later. */
+    ring->alarm_is_absolute = job.rate && ring_supports(ring, IORING_OP_TIMEOUT);
 }
 
 bool ring_supports(struct ring *ring, int opcode)
@@ -142,6 +144,58 @@ void ring_register_buffers(struct ring *ring, const struct iovec *buffers, unsig
         explain_memlock("fixedbufs");
     if (result < 0)
         unsupported("The kernel would not register the buffers (%s): leave out fixedbufs.", strerror(-result));
+}
+
+/*
+ * A timeout entry, rather than the timeout of io_uring_enter, which kernels before 5.11 lack and kernels before
+ * 5.17 round up to a scheduler tick. Deadlines only ever move later, so none has to be cancelled.
+ */
+static void set_alarm(struct ring *ring, uint64_t deadline)
+{
+    uint64_t ns = time_since(clock_ns(), deadline) + (ring->alarm_is_absolute ? monotonic_ns() : 0);
+    ring->alarm = (struct __kernel_timespec){ns / NS_PER_S, ns % NS_PER_S};
+    ring->alarm_is_set = true;
+    struct io_uring_sqe *sqe = ring_entry(ring);
+    io_uring_prep_timeout(sqe, &ring->alarm, 0, ring->alarm_is_absolute ? IORING_TIMEOUT_ABS : 0);
+    sqe->user_data = RING_ALARM;
+}
+
+void ring_alarm_rang(struct ring *ring, int result)
+{
+    ring->alarm_is_set = false;
+    if (result == -EINVAL || result == -EBADF)
+        unsupported("This kernel's io_uring cannot wait for a time, which came with Linux 5.4: "
+                    "use another engine, or leave out the rate.");
+}
+
+/* An engine that polls for completions does so only while it has requests in flight. */
+static void poll_until(struct ring *ring, uint64_t deadline)
+{
+    if (!ring->worker->in_flight) {
+        sleep_until(ring->worker, deadline);
+        return;
+    }
+    ring_submit(ring, 0);
+    while (!io_uring_cq_ready(&ring->uring) && clock_ns() < deadline) {
+        if (!job.sqpoll) {
+            ring_enter(ring, io_uring_sq_ready(&ring->uring), 0, IORING_ENTER_GETEVENTS);
+        } else if (!ring->spins) {
+            ring->worker->syscalls++;
+            sched_yield();
+        }
+    }
+}
+
+void ring_wait_until(struct ring *ring, uint64_t deadline)
+{
+    if (job.iopoll || ring->spins) {
+        poll_until(ring, deadline);
+        return;
+    }
+    bool waits = !io_uring_cq_ready(&ring->uring);
+    if (waits && deadline != NEVER && !ring->alarm_is_set)
+        set_alarm(ring, deadline);
+    ring_submit(ring, waits);
 }
 
 void ring_enter_failed(int error)

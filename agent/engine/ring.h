@@ -8,12 +8,16 @@
 
 #include "engine.h"
 
+#define RING_ALARM (UINT64_C(1) << 33)  /* the user data of the timeout that ends a wait */
+
 struct ring {
     struct io_uring uring;
     struct worker *worker;
     unsigned enter_flags;
     unsigned owed;  /* completions certain to come; engines add to it as they prepare entries */
     bool spins;     /* waits for the SQPOLL thread without entering the kernel */
+    bool alarm_is_set, alarm_is_absolute;
+    struct __kernel_timespec alarm;
 };
 
 void ring_open(struct ring *ring, struct worker *worker, unsigned entries);
@@ -23,6 +27,9 @@ void ring_require(struct ring *ring, int opcode, const char *name, const char *s
 void ring_register_files(struct ring *ring, const int *fds, unsigned count);
 void ring_register_buffers(struct ring *ring, const struct iovec *buffers, unsigned count);
 void ring_enter_failed(int error);
+/* Submits what is prepared, and waits until there is a completion or the clock reads `deadline`. */
+void ring_wait_until(struct ring *ring, uint64_t deadline);
+void ring_alarm_rang(struct ring *ring, int result);
 
 static inline void ring_enter(struct ring *ring, unsigned submit, unsigned wait, unsigned flags)
 {
@@ -92,4 +99,26 @@ static inline __attribute__((always_inline)) void ring_exchange(struct ring *rin
         }
         io_uring_smp_store_release(cq->khead, head);
     } while (finished < done.count);
+}
+
+/* Like ring_exchange, but takes whatever has finished by `deadline`, and returns how many requests that is. */
+static inline unsigned ring_exchange_until(struct ring *ring, struct request **done, uint64_t deadline,
+                                           ring_handler *handle)
+{
+    struct io_uring_cq *cq = &ring->uring.cq;
+    ring_wait_until(ring, deadline);
+    unsigned finished = 0, tail = io_uring_smp_load_acquire(cq->ktail);
+    for (unsigned head = *cq->khead; head != tail; head++) {
+        const struct io_uring_cqe *cqe = &cq->cqes[head & cq->ring_mask];
+        if (cqe->user_data == RING_ALARM) {
+            ring_alarm_rang(ring, cqe->res);
+            continue;
+        }
+        ring->owed--;
+        struct request *request = handle(ring, cqe);
+        if (request)
+            done[finished++] = request;
+    }
+    io_uring_smp_store_release(cq->khead, tail);
+    return finished;
 }

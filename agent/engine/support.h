@@ -8,6 +8,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define NS_PER_S UINT64_C(1000000000)
+#define NEVER UINT64_MAX
 
 /* Both print the result line and exit, from any thread. The reason is a sentence for the user. */
 _Noreturn void fail(const char *format, ...) __attribute__((cold, format(printf, 1, 2)));
@@ -24,6 +25,11 @@ pthread_t start_thread(void *(*run)(void *), void *argument);
 static inline uint64_t smaller(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
+}
+
+static inline uint64_t time_since(uint64_t then, uint64_t now)
+{
+    return now > then ? now - then : 0;
 }
 
 static inline uint64_t round_up(uint64_t value, uint64_t step)

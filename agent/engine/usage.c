@@ -88,6 +88,7 @@ static int64_t kernel_threads_cpu_ns(void)
 void usage_add(struct usage *total, int sign)
 {
     int64_t cpu_ns = has_kernel_threads ? kernel_threads_cpu_ns() : 0;
+    total->kernel_threads_cpu_ns += sign * cpu_ns;
     struct timespec cpu;
     struct rusage resources;
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);

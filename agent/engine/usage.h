@@ -6,6 +6,7 @@
 
 struct usage {
     int64_t cpu_ns, context_switches, cycles;
+    int64_t kernel_threads_cpu_ns;  /* the part of cpu_ns that other engines on the host count too */
 };
 
 /* Call before any thread or ring exists, so that they inherit the cycle counter. */

@@ -10,8 +10,10 @@
 #include "clock.h"
 #include "random.h"
 #include "results.h"
+#include "zipf.h"
 
 #define SECTOR 512
+#define HOT_BLOCK_STREAM UINT64_MAX
 
 struct state {
     struct block_files files;  /* first, for block_files() */
@@ -22,6 +24,9 @@ struct state {
     uint64_t position[2];      /* requests so far, for reads and for writes */
     uint64_t unsynced_writes;
     unsigned next_file, last_written_file;
+    enum { UNIFORM, SKEWED, IN_ORDER } placement;
+    struct zipf zipf;
+    uint64_t hot_block_key;
 };
 
 static unsigned distinct_files(void)
@@ -38,7 +43,8 @@ static void prepare(void)
 
 static int open_file(const char *path, bool is_first)
 {
-    int flags = (job.read_percent == 100 ? O_RDONLY : O_RDWR) | (job.buffered ? 0 : O_DIRECT);
+    int flags = (job.read_percent == 100 ? O_RDONLY : O_RDWR) | (job.buffered ? 0 : O_DIRECT) |
+                (job.dsync ? O_DSYNC : 0);
     /* Keeping access times costs every read, and writes to the disk. Only a file's owner may skip it. */
     int fd = open(path, flags | O_NOATIME);
     bool refused = fd < 0 && errno == EPERM;
@@ -76,7 +82,7 @@ static void make_buffers(struct state *state)
 /* Threads that shuffle the same files take turns through one order, so that no block is read twice. */
 static bool takes_turns(void)
 {
-    return job.evict && job.random && job.shared_files;
+    return job.no_repeats && job.random && job.shared_files;
 }
 
 static void begin_pass(struct worker *worker)
@@ -95,11 +101,17 @@ static void start(struct worker *worker)
         unsigned file = (job.shared_files ? 0 : worker->index * job.files) + i;
         bool is_region = job.path_count == 1;
         state->files.fds[i] = open_file(job.paths[is_region ? 0 : file], worker->index == 0 && i == 0);
-        state->starts[i] = is_region ? file * job.file_bytes : 0;
+        state->starts[i] = is_region ? (job.first_region + file) * job.file_bytes : 0;
     }
     state->blocks = job.file_bytes / job.request_bytes;
     state->offset_stream = random_stream(job.seed, takes_turns() ? 0 : worker->index);
-    worker->prepares_data = job.read_percent < 100;
+    state->placement = job.zipf_millionths ? SKEWED : job.random && !job.no_repeats ? UNIFORM : IN_ORDER;
+    if (state->placement == SKEWED) {
+        state->zipf = zipf_over(state->blocks * job.files, job.zipf_millionths / 1e6);
+        /* Threads that share files find the same blocks hot. */
+        state->hot_block_key = random_stream(job.seed, HOT_BLOCK_STREAM - (job.shared_files ? 0 : worker->index));
+    }
+    worker->prepares_data = job.read_percent < 100 || state->placement == SKEWED;
     make_buffers(state);
     begin_pass(worker);
 }
@@ -141,6 +153,13 @@ static bool place_in_order(struct state *state, struct request *request, uint64_
     return true;
 }
 
+/* The shuffle scatters the hot blocks. Out of line, so that the other patterns do not pay for its registers. */
+static __attribute__((noinline)) uint64_t draw_skewed(struct state *state)
+{
+    uint64_t rank = zipf_draw(&state->zipf, &state->offset_stream);
+    return random_shuffled(rank, state->blocks * job.files, state->hot_block_key);
+}
+
 static bool next(struct worker *worker, struct request *request)
 {
     struct state *state = worker->workload_state;
@@ -156,11 +175,15 @@ static bool next(struct worker *worker, struct request *request)
                  (job.read_percent && random_below(&state->offset_stream, 100) < job.read_percent);
     request->direction = reads ? DIRECTION_READ : DIRECTION_WRITE;
     uint64_t block;
-    if (job.random && !job.evict) {
+    if (state->placement == UNIFORM) {
         block = random_below(&state->offset_stream, state->blocks);
         request->file = state->next_file;
         if (++state->next_file == job.files)
             state->next_file = 0;
+    } else if (state->placement == SKEWED) {
+        uint64_t drawn = draw_skewed(state);
+        request->file = drawn % job.files;
+        block = drawn / job.files;
     } else if (!place_in_order(state, request, &block)) {
         return false;
     }
@@ -184,7 +207,8 @@ static void explain(const struct request *request, int error)
     if (error == ENOSPC || error == EDQUOT)
         fail("The disk is full (%s): free some space, or lower the size.", strerror(error));
     if (request->direction == DIRECTION_SYNC)
-        fail("An fsync failed (%s): look in the kernel log, and check the drive.", strerror(error));
+        fail("An %s failed (%s): look in the kernel log, and check the drive.",
+             job.datasync ? "fdatasync" : "fsync", strerror(error));
     if (error == EINVAL && !job.buffered)
         fail("A block size of %" PRIu64 " B is misaligned for direct I/O (O_DIRECT) on this target: "
              "use a multiple of its logical block size, such as 4k, or buffered I/O.", job.request_bytes);

@@ -12,9 +12,13 @@ struct state {
     struct iocb *controls;  /* by slot */
     struct iocb **batch;
     struct io_event *events;
+    const uint16_t *opcodes;
 };
 
-static const uint16_t opcodes[DIRECTION_COUNT] = {IOCB_CMD_PREAD, IOCB_CMD_PWRITE, IOCB_CMD_FSYNC};
+static const uint16_t opcodes[2][DIRECTION_COUNT] = {
+    {IOCB_CMD_PREAD, IOCB_CMD_PWRITE, IOCB_CMD_FSYNC},
+    {IOCB_CMD_PREAD, IOCB_CMD_PWRITE, IOCB_CMD_FDSYNC},
+};
 
 static void start(struct worker *worker)
 {
@@ -22,6 +26,7 @@ static void start(struct worker *worker)
     state->controls = allocate(job.depth, sizeof(*state->controls));
     state->batch = allocate(job.depth, sizeof(*state->batch));
     state->events = allocate(job.depth, sizeof(*state->events));
+    state->opcodes = opcodes[job.datasync != 0];
     if (syscall(SYS_io_setup, (unsigned long)job.depth, &state->context) == 0)
         return;
     if (errno == EAGAIN)
@@ -29,7 +34,7 @@ static void start(struct worker *worker)
     unsupported("libaio is missing from this kernel or blocked (%s): use another engine.", strerror(errno));
 }
 
-static void submit(struct worker *worker, struct batch fresh)
+static inline __attribute__((always_inline)) void submit(struct worker *worker, struct batch fresh)
 {
     struct state *state = worker->engine_state;
     for (unsigned i = 0; i < fresh.count; i++) {
@@ -38,7 +43,7 @@ static void submit(struct worker *worker, struct batch fresh)
         state->batch[i] = &state->controls[request->slot];
         *state->batch[i] = (struct iocb){
             .aio_data = request->slot,
-            .aio_lio_opcode = opcodes[request->direction],
+            .aio_lio_opcode = state->opcodes[request->direction],
             .aio_fildes = block_files(worker)->fds[request->file],
             .aio_buf = moves_data ? (uintptr_t)request->buffer : 0,
             .aio_nbytes = request->length,
@@ -55,22 +60,38 @@ static void submit(struct worker *worker, struct batch fresh)
     }
 }
 
-static void exchange(struct worker *worker, struct batch fresh, struct batch done)
+static inline unsigned collect(struct worker *worker, struct request **done, long least, long most,
+                               struct timespec *timeout)
 {
     struct state *state = worker->engine_state;
-    submit(worker, fresh);
-    for (unsigned found = 0; found < done.count;) {
-        long wanted = done.count - found;
-        worker->syscalls++;
-        long result = syscall(SYS_io_getevents, state->context, wanted, wanted, state->events, NULL);
-        if (result < 0 && errno != EINTR)
+    worker->syscalls++;
+    long found = syscall(SYS_io_getevents, state->context, least, most, state->events, timeout);
+    if (unlikely(found < 0)) {
+        if (errno != EINTR)
             fail("io_getevents failed (%s): look in the kernel log.", strerror(errno));
-        for (long i = 0; i < result; i++) {
-            struct request *request = &worker->requests[state->events[i].data];
-            request->result = state->events[i].res;
-            done.requests[found++] = request;
-        }
+        return 0;
     }
+    for (long i = 0; i < found; i++) {
+        done[i] = &worker->requests[state->events[i].data];
+        done[i]->result = state->events[i].res;
+    }
+    return found;
 }
 
-const struct engine block_libaio = {.name = "libaio", .start = start, .exchange = exchange};
+static void exchange(struct worker *worker, struct batch fresh, struct batch done)
+{
+    submit(worker, fresh);
+    for (unsigned found = 0; found < done.count;)
+        found += collect(worker, done.requests + found, done.count - found, done.count - found, NULL);
+}
+
+static unsigned exchange_until(struct worker *worker, struct batch fresh, struct request **done, uint64_t deadline)
+{
+    struct timespec left;
+    submit(worker, fresh);
+    return collect(worker, done, 1, job.depth, time_until(deadline, &left));
+}
+
+const struct engine block_libaio = {
+    .name = "libaio", .start = start, .exchange = exchange, .exchange_until = exchange_until,
+};

@@ -35,7 +35,7 @@ static void submit(struct worker *worker, const struct request *request)
     control->aio_sigevent.sigev_notify = SIGEV_NONE;
     int result = request->direction == DIRECTION_READ    ? aio_read(control)
                  : request->direction == DIRECTION_WRITE ? aio_write(control)
-                                                         : aio_fsync(O_SYNC, control);
+                                                         : aio_fsync(job.datasync ? O_DSYNC : O_SYNC, control);
     if (result < 0)
         fail("POSIX AIO refused a request (%s): lower the depth or the threads.", strerror(errno));
     state->waiting[state->waiting_count++] = control;
@@ -75,6 +75,20 @@ static void exchange(struct worker *worker, struct batch fresh, struct batch don
     }
 }
 
+static unsigned exchange_until(struct worker *worker, struct batch fresh, struct request **done, uint64_t deadline)
+{
+    struct state *state = worker->engine_state;
+    struct timespec left;
+    for (unsigned i = 0; i < fresh.count; i++)
+        submit(worker, fresh.requests[i]);
+    if (state->waiting_count)
+        aio_suspend(state->waiting, state->waiting_count, time_until(deadline, &left));
+    else
+        sleep_until(worker, deadline);
+    return collect(worker, done, job.depth);
+}
+
 const struct engine block_posixaio = {
     .name = "posixaio", .hides_syscalls = true, .start = start, .exchange = exchange,
+    .exchange_until = exchange_until,
 };

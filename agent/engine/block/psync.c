@@ -14,7 +14,16 @@ static void exchange(struct worker *worker, struct batch fresh, struct batch don
     else if (request->direction == DIRECTION_WRITE)
         request->result = RESULT_OF(pwrite(fd, request->buffer, request->length, request->offset));
     else
-        request->result = RESULT_OF(fsync(fd));
+        request->result = RESULT_OF(job.datasync ? fdatasync(fd) : fsync(fd));
 }
 
-const struct engine block_psync = {.name = "psync", .exchange = exchange};
+static unsigned exchange_until(struct worker *worker, struct batch fresh, struct request **done, uint64_t deadline)
+{
+    if (fresh.count)
+        exchange(worker, fresh, (struct batch){done, 1});
+    else
+        sleep_until(worker, deadline);
+    return fresh.count;
+}
+
+const struct engine block_psync = {.name = "psync", .exchange = exchange, .exchange_until = exchange_until};

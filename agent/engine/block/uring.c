@@ -42,7 +42,7 @@ static void use_opcodes(struct worker *worker, uint8_t read, uint8_t write, cons
 static void start(struct worker *worker)
 {
     struct state *state = worker->engine_state = allocate(1, sizeof(*state));
-    ring_open(&state->ring, worker, job.depth * (job.linked_fsync ? 2 : 1));
+    ring_open(&state->ring, worker, job.depth * (job.linked_fsync ? 2 : 1) + (job.rate != 0));
     if (job.fixedfiles)
         ring_register_files(&state->ring, block_files(worker)->fds, job.files);
     if (job.fixedbufs) {
@@ -63,7 +63,8 @@ static inline struct io_uring_sqe *add_entry(struct ring *ring, struct request *
     return ring_entry(ring);
 }
 
-static inline void stage(struct state *state, const struct block_files *files, struct request *request)
+static inline __attribute__((always_inline)) void stage(struct state *state, const struct block_files *files,
+                                                        struct request *request)
 {
     int fd = job.fixedfiles ? (int)request->file : files->fds[request->file];
     uint8_t flags = job.fixedfiles ? IOSQE_FIXED_FILE : 0;
@@ -71,7 +72,7 @@ static inline void stage(struct state *state, const struct block_files *files, s
     uint8_t opcode = state->opcodes[request->direction == DIRECTION_WRITE];
 
     if (unlikely(request->direction == DIRECTION_SYNC)) {
-        io_uring_prep_fsync(sqe, fd, 0);
+        io_uring_prep_fsync(sqe, fd, job.datasync ? IORING_FSYNC_DATASYNC : 0);
     } else if (unlikely(state->vectors)) {
         state->vectors[request->slot] = (struct iovec){request->buffer, request->length};
         io_uring_prep_rw(opcode, sqe, fd, &state->vectors[request->slot], 1, request->offset);
@@ -111,4 +112,14 @@ static void exchange(struct worker *worker, struct batch fresh, struct batch don
     ring_exchange(&state->ring, done, handle);
 }
 
-const struct engine block_uring = {.name = "io_uring", .start = start, .exchange = exchange};
+static unsigned exchange_until(struct worker *worker, struct batch fresh, struct request **done, uint64_t deadline)
+{
+    struct state *state = worker->engine_state;
+    for (unsigned i = 0; i < fresh.count; i++)
+        stage(state, block_files(worker), fresh.requests[i]);
+    return ring_exchange_until(&state->ring, done, deadline, handle);
+}
+
+const struct engine block_uring = {
+    .name = "io_uring", .start = start, .exchange = exchange, .exchange_until = exchange_until,
+};

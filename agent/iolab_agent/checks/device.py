@@ -2,6 +2,7 @@
 
 import errno
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from iolab_agent.checks.evidence import Evidence
@@ -9,12 +10,14 @@ from iolab_agent.checks.verdicts import Verdict, failed, passed, unchecked, warn
 from iolab_agent.checks.watcher import Window
 from iolab_agent.host.stack import Storage, backing_storage
 from iolab_agent.wire.case import Case
+from iolab_agent.wire.runnable import SYNC_OPTIONS
 
 _MEMORY_DEVICES = ("zram", "ram", "null_blk")
 _MIB = 1024**2
 # A journal commit or a log line now and then is not worth a warning.
 _QUIET_BYTES_PER_S = _MIB
 _MAX_EXTENTS = 10_000
+_BYTE_COUNTERS = ("read_bytes", "write_bytes")
 
 
 def is_buffered(case: Case) -> bool:
@@ -46,6 +49,8 @@ def polling(evidence: Evidence, window: Window, storage: Storage) -> Verdict:
             if fewest >= 5
             else unchecked("Too few I/Os to tell: run for longer.")
         )
+    if not all("iopoll" in (group.case.engine or "") for group in evidence.others):
+        return unchecked(f"Other groups raise interrupts, with {counted}: run this one alone to check it.")
     requests = window.grown.get("member_requests", window.grown.get("requests", 0))
     shared = any(_shares_controller(queue.controller.name, storage) for queue in storage.queues)
     if interrupts - max(requests - operations, 0) < fewest / 2 or shared:
@@ -91,6 +96,7 @@ def reached_device(evidence: Evidence, window: Window, storage: Storage) -> Verd
             f"{holes:.0%} of the file is holes or was never written, and reading that touches no device: "
             "write the whole file first."
         )
+    evidence, window = _with_its_like(evidence, window)
     if wants_cache(evidence.case):
         return _stayed_in_cache(evidence, window, storage)
     if not storage.devices and doubt:
@@ -100,6 +106,21 @@ def reached_device(evidence: Evidence, window: Window, storage: Storage) -> Verd
             "The device does not count its I/O: write 1 to its queue/iostats in /sys/block."
         )
     return _shortfall(evidence, window) or doubt or passed("The device's own counters confirm the I/O.")
+
+
+def _with_its_like(evidence: Evidence, window: Window) -> tuple[Evidence, Window]:
+    """The device cannot tell groups apart, so the direct ones are judged as one, and so are the buffered."""
+    buffered = is_buffered(evidence.case)
+    alike = [group for group in evidence.all_groups if is_buffered(group.case) == buffered]
+    direct = [group for group in evidence.others if buffered and not is_buffered(group.case)]
+    sums = {name: sum(getattr(group, name) for group in alike) for name in _BYTE_COUNTERS}
+    left = {
+        name: max(window.grown[name] - sum(getattr(group, name) for group in direct), 0)
+        for name in _BYTE_COUNTERS
+        if name in window.grown
+    }
+    together = replace(evidence, read_bytes=sums["read_bytes"], write_bytes=sums["write_bytes"])
+    return together, replace(window, grown=window.grown | left)
 
 
 def _stayed_in_cache(evidence: Evidence, window: Window, storage: Storage) -> Verdict:
@@ -127,6 +148,9 @@ def _shortfall(evidence: Evidence, window: Window) -> Verdict | None:
             f"The device saw only {min(read, written):.0%} of the bytes, so O_DIRECT was not in force: "
             "use the raw device, or a file system without compression or data journalling."
         )
+    skewed = any(group.case.options.get("zipf") for group in evidence.all_groups if is_buffered(group.case))
+    if read < 0.8 and skewed:
+        return passed(f"The page cache served {1 - read:.0%} of the reads, as skewed offsets let it.")
     if read < 0.8:
         return (failed if read < 0.5 else warned)(
             f"The cache was meant to be cold, but {1 - read:.0%} of the reads were served from it: "
@@ -176,7 +200,7 @@ def _next_data(descriptor: int, offset: int, end: int) -> int:
 def other_io(evidence: Evidence, window: Window, storage: Storage) -> Verdict | None:
     if storage.in_memory:
         return None
-    grown, case = window.grown, evidence.case
+    grown, groups = window.grown, evidence.all_groups
     if "read_bytes" not in grown or "write_bytes" not in grown:
         return unchecked("The device's I/O cannot be counted: use a local drive with queue/iostats at 1.")
     read, written = grown["read_bytes"], grown["write_bytes"]
@@ -185,14 +209,15 @@ def other_io(evidence: Evidence, window: Window, storage: Storage) -> Verdict | 
     if any(device.kind == "dm" for device in storage.devices):
         # Other volumes share the drives. Mirrors multiply writes, so only reads can be told there.
         read = max(read, grown.get("member_read_bytes", 0))
-    extra_read = max(read - (0 if wants_cache(case) else evidence.read_bytes * watched), 0)
-    extra_written = max(written - evidence.write_bytes * watched, 0)
+    uncached = [group for group in groups if not wants_cache(group.case)]
+    extra_read = max(read - sum(group.read_bytes for group in uncached) * watched, 0)
+    extra_written = max(written - sum(group.write_bytes for group in groups) * watched, 0)
     # Read-ahead, metadata and journal writes are the run's own doing, and cannot be told from others'.
-    if is_buffered(case) and not wants_cache(case) and (evidence.read_bytes or case.workload != "block"):
+    if any(is_buffered(one.case) and (one.read_bytes or one.case.workload != "block") for one in uncached):
         extra_read = 0
-    if storage.mounts and evidence.write_bytes and _amplifies_writes(case, storage):
+    if storage.mounts and any(one.write_bytes and _amplifies_writes(one.case, storage) for one in groups):
         extra_written = 0
-    extra, own = extra_read + extra_written, evidence.read_bytes + evidence.write_bytes
+    extra, own = extra_read + extra_written, sum(group.read_bytes + group.write_bytes for group in groups)
     if extra <= max(0.05 * own, _QUIET_BYTES_PER_S * max(window.seconds, 1)):
         return passed("No other I/O to speak of was seen on the device.")
     return warned(
@@ -202,5 +227,5 @@ def other_io(evidence: Evidence, window: Window, storage: Storage) -> Verdict | 
 
 
 def _amplifies_writes(case: Case, storage: Storage) -> bool:
-    syncs = bool(case.options.get("fsync_every") or case.options.get("linked_fsync"))
+    syncs = any(case.options.get(name) for name in SYNC_OPTIONS)
     return syncs or is_buffered(case) or storage.mounts[-1].filesystem == "btrfs"

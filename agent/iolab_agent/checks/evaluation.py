@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from iolab_agent.checks import device, machine, result
 from iolab_agent.checks.evidence import Evidence
+from iolab_agent.checks.rate import rate_held
 from iolab_agent.checks.verdicts import Verdict, as_checks
 from iolab_agent.checks.watcher import Window
 from iolab_agent.wire.engines import split_engine
@@ -28,18 +29,18 @@ def evaluate(evidence: Evidence, window: Window) -> Evaluation:
         verdicts["other_io"] = device.other_io(evidence, window, storage)
     verdicts["complete_io"] = result.complete_io(evidence)
     if case.workload == "block":
-        verdicts["depth"] = result.depth(evidence)
+        # At a rate, the depth is only a limit, and the load from second to second is the case's own choice.
+        verdicts |= {"rate": rate_held(evidence)} if evidence.is_paced else {"depth": result.depth(evidence)}
         verdicts["libaio_buffered"] = result.libaio_buffered(evidence)
         verdicts["rated"] = result.rated(evidence)
-    verdicts["steady"] = result.steady(evidence)
+    verdicts["steady"] = None if evidence.is_paced else result.steady(evidence)
     verdicts |= machine.host_verdicts(window, evidence.cpu_s)
 
+    operations = sum(group.operations for group in evidence.all_groups)
     request_s, interrupts = window.grown.get("request_s"), window.grown.get("interrupts")
     return Evaluation(
         checks=as_checks(verdicts),
         # Little's law: the time that requests spent in the device, over the time that passed.
         device_depth=request_s / evidence.runtime_s if request_s is not None and evidence.runtime_s else None,
-        interrupts_per_op=interrupts / evidence.operations
-        if interrupts is not None and evidence.operations
-        else None,
+        interrupts_per_op=interrupts / operations if interrupts is not None and operations else None,
     )

@@ -22,7 +22,7 @@ class Rated(BaseModel):
 
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
-    """One measurement's own account of its measured window, over all threads and directions."""
+    """One measurement's own account of its measured window, over all threads and directions of a group."""
 
     case: Case
     runtime_s: float
@@ -37,3 +37,15 @@ class Evidence:
     files: Sequence[Path] = ()  # The files that were read, to be searched for holes.
     file_bytes: int | None = None  # How much of each was used, if not all.
     rated: Rated | None = None
+    # At a rate: the I/Os not yet issued when the run time was over, and those of them that never were.
+    behind: int | None = None
+    unserved: int = 0
+    others: Sequence["Evidence"] = ()  # The groups that ran beside this one.
+
+    @property
+    def all_groups(self) -> list["Evidence"]:
+        return [self, *self.others]
+
+    @property
+    def is_paced(self) -> bool:
+        return bool(self.case.options.get("rate"))

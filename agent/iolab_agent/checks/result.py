@@ -105,6 +105,11 @@ def rated(evidence: Evidence) -> Verdict:
     figure = max(shares, key=shares.__getitem__)
     share = shares[figure]
     summary = f"This is {share:.0%} of the drive's rated {figure}"
+    # A drive may well answer its few hot blocks from its own memory.
+    if share > 1.05 and case.options.get("zipf"):
+        return unchecked(
+            f"{summary}, which holds only for uniform offsets: leave out zipf to have it checked."
+        )
     if share > 1.5 and reads:
         return failed(
             f"{summary}, so a cache or unwritten blocks answered: fill the drive, and use more of it."
@@ -115,7 +120,8 @@ def rated(evidence: Evidence) -> Verdict:
         )
         return warned(f"{summary}: check the figure, and {cause}.")
     as_rated = block == _RATED_BLOCK if figure == "IOPS" else block >= _LARGE_BLOCK
-    if share < 0.8 and as_rated and in_flight(case) >= _SATURATING_DEPTH[figure]:
+    has_drive_flat_out = not evidence.is_paced and not evidence.others
+    if share < 0.8 and as_rated and has_drive_flat_out and in_flight(case) >= _SATURATING_DEPTH[figure]:
         return warned(
             f"{summary}, with {in_flight(case)} I/Os in flight: "
             "add threads if a CPU is the limit, or check the PCIe link and the drive's temperature."

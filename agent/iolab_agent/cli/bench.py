@@ -25,8 +25,10 @@ from iolab_agent.wire.runnable import check_runnable, writes
 from iolab_agent.wire.units import parse_duration, parse_size
 from iolab_agent.wire.workloads import OPTIONS, read_option
 
-_OPTIONS_HELP = "An option of the workload; may be repeated. " + " ".join(
-    f"{workload}: {', '.join(model.model_fields)}." for workload, model in OPTIONS.items()
+_OPTIONS_HELP = (
+    "An option of the workload; may be repeated. "
+    + " ".join(f"{workload}: {', '.join(model.model_fields)}." for workload, model in OPTIONS.items())
+    + " Groups that run at once have options such as log.rw=write."
 )
 _ASSUMED_HOT = Check(
     name="page_cache",
@@ -78,7 +80,12 @@ def bench(
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Measure one case on this host, and check the result. Needs no server."""
+    """Measure one case on this host, and check the result. Needs no server.
+
+    Example: iolab-agent bench --target /mnt/scratch --engine libaio --iodepth 32 --runtime 10s
+
+    Example: iolab-agent bench --target /mnt/scratch --iodepth 64 -o rate=20k -o arrival=poisson -o zipf=0.99
+    """
     stated = _parse_options(workload, option or [])
     if workload == "block":
         rw, block_size = "randread" if rw is None else rw, "4k" if block_size is None else block_size

@@ -11,23 +11,39 @@ def print_runs(runs: list[Run]) -> None:
     print(f"{first.describe()}: {first.tool or 'no tool'} on Linux {first.kernel}, IOMMU {first.iommu}")
     if first.status == "unsupported":
         print(f"Unsupported here. {first.reason}")
-    measured = {run.direction or "": run.metric_values() for run in runs if run.status == "ok"}
+    measured = {
+        (run.group or "", run.direction or ""): run.metric_values() for run in runs if run.status == "ok"
+    }
     if not measured:
         return
-    rows = [["", *measured]] + [
+    groups, directions = zip(*measured, strict=True)
+    rows = [["", *names] for names in (groups, directions) if any(names)] + [
         [kind.label, *(_with_unit(values.get(name), kind.unit) for values in measured.values())]
         for name, kind in KNOWN_METRICS.items()
         if any(name in values for values in measured.values())
     ]
     print()
     for label, *cells in rows:
-        print(f"{label:<26}" + "".join(f"{cell:>18}" for cell in cells).rstrip())
+        print(
+            f"{label:<26}" + "".join(f" {cell:>{17 if len(measured) < 4 else 14}}" for cell in cells).rstrip()
+        )
 
-    counts = Counter(check.status for check in first.checks)
+    _print_checks(runs)
+
+
+def _print_checks(runs: list[Run]) -> None:
+    """What every group says alike is said once."""
+    groups = {run.group for run in runs}
+    whose: dict[tuple[str, str, str], set[str | None]] = {}
+    for run in runs:
+        for check in run.checks:
+            whose.setdefault((check.status, check.name, check.message), set()).add(run.group)
+    counts = Counter(status for status, _, _ in whose)
     print("\nChecks: " + ", ".join(f"{count} {status}" for status, count in sorted(counts.items())))
-    for check in first.checks:
-        if check.status in ("failed", "warned"):
-            print(f"  {check.status} {check.name}: {check.message}")
+    for (status, name, message), own in whose.items():
+        if status in ("failed", "warned"):
+            some = "" if own == groups else f" in {', '.join(sorted(map(str, own)))}"
+            print(f"  {status} {name}{some}: {message}")
 
 
 def _with_unit(value: float | None, unit: str) -> str:

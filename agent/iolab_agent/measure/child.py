@@ -5,7 +5,7 @@ import select
 import subprocess
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -76,7 +76,7 @@ class Child:
         return self._process.pid
 
     def go(self) -> None:
-        """Closes the child's input, which an engine without ramp time waits for."""
+        """Closes the child's input, which an engine waits for if it has company or no ramp time."""
         assert self._process.stdin
         self._process.stdin.close()
 
@@ -93,6 +93,35 @@ class Child:
             return None
         line, _, self._unread = self._unread.partition(b"\n")
         return line.decode(errors="replace")
+
+    def fileno(self) -> int:
+        assert self._process.stdout
+        return self._process.stdout.fileno()
+
+    @staticmethod
+    def lines_of(children: Sequence["Child"]) -> Iterator[tuple[int, str | None]]:
+        """Each line as it comes, with its child's index, and None where a child's output ends."""
+        speaking = dict(enumerate(children))
+        while speaking:
+            index = Child._next_to_speak(speaking)
+            line = speaking[index].read_line()
+            if line is None:
+                del speaking[index]
+            yield index, line
+
+    @staticmethod
+    def _next_to_speak(children: dict[int, "Child"]) -> int:
+        outputs = select.poll()
+        for index, child in children.items():
+            if b"\n" in child._unread or len(children) == 1:
+                return index
+            outputs.register(child, select.POLLIN)
+        by_output = {child.fileno(): index for index, child in children.items()}
+        while time.monotonic() < child._deadline:
+            check_stop(child._stop)
+            if ready := outputs.poll(1000 * _STOP_CHECK_S):
+                return by_output[ready[0][0]]
+        return index  # Reading from it says that the time is up.
 
     def sleep(self, seconds: float) -> None:
         """Ends early if the output does."""

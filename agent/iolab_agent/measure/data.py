@@ -17,6 +17,12 @@ class DataSet:
     fds: tuple[int, ...] = ()
     count: int = 0
     file_bytes: int = 0
+    first_region: int = 0
+
+    def part(self, first: int, count: int) -> "DataSet":
+        if len(self.fds) == self.count:
+            return DataSet(self.fds[first : first + count], count, self.file_bytes)
+        return DataSet(self.fds, count, self.file_bytes, first)
 
     @property
     def total_bytes(self) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 from iolab_agent.errors import InputError
 from iolab_agent.measure.data import DataSet
 from iolab_agent.wire.job import JobSpec
-from iolab_agent.wire.runnable import file_bytes, file_count, writes
+from iolab_agent.wire.runnable import block_unit, file_bytes, file_count, writes
 from iolab_agent.wire.units import format_size
 
 
@@ -24,7 +24,7 @@ def open_existing(target: Path, spec: JobSpec, allow_writes: bool, owner: ExitSt
     owner.callback(os.close, fd)
     capacity = os.lseek(fd, 0, os.SEEK_END)
     size, count = spec.size or capacity, file_count(spec.case)
-    needed = max(size, count * (spec.case.block_size or 0))
+    needed = max(size, count * block_unit(spec.case))
     if needed > capacity:
         raise InputError(
             f"{target} holds {format_size(capacity)} and the case needs {format_size(needed)}: "

@@ -2,7 +2,8 @@
 
 import json
 import threading
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack
 
 from iolab_agent.checks.watcher import Watcher, Window
@@ -11,6 +12,7 @@ from iolab_agent.measure.data import DataSet
 from iolab_agent.measure.outcome import NoResult, Outcome, Unsupported
 from iolab_agent.wire.case import Case
 from iolab_agent.wire.engines import split_engine
+from iolab_agent.wire.groups import Group, groups_of
 from iolab_agent.wire.job import JobSpec
 from iolab_agent.wire.runnable import MIXED_PATTERNS, options_of, reads_past_cache, writes
 from iolab_agent.wire.workloads import BlockOptions, FilesOptions, IpcOptions
@@ -25,44 +27,80 @@ Observer = Callable[[int], AbstractContextManager[object]]
 
 def run_engine(
     spec: JobSpec, data: DataSet, watcher: Watcher, stop: threading.Event | None, observe: Observer | None
-) -> tuple[Outcome, Window]:
-    window, watching, other_lines = None, False, []
-    with Child(engine_arguments(spec, data), spec, data.fds, stop) as child, ExitStack() as observing:
+) -> tuple[list[Outcome], Window]:
+    """An outcome for each group. Each has an engine of its own, and all start together."""
+    groups = groups_of(spec.case)
+    outcomes: dict[int, Outcome] = {}
+    said: list[list[str]] = [[] for _ in groups]
+    marks: Counter[str] = Counter()
+    window, watching = None, False
+    with ExitStack() as engines, ExitStack() as observing:
+        children = [
+            engines.enter_context(Child(arguments, spec, data.fds, stop))
+            for arguments in _arguments_of_each(spec, data, groups)
+        ]
         try:
-            while (line := child.read_line()) is not None:
-                if line == "begin":
-                    if observe:
-                        observing.enter_context(observe(child.pid))
-                    watcher.start()
-                    watching = True
-                    child.go()
-                elif line == "end":
-                    window, watching = watcher.stop(), False
-                    observing.close()
+            for index, line in Child.lines_of(children):
+                if line is None:
+                    if index not in outcomes:
+                        raise _silent_ending(children[index], said[index])
                 elif line.startswith('{"status"') and line.endswith("}"):
-                    outcome = _outcome_of(line)
-                    assert window
-                    return outcome, window
+                    outcomes[index] = _outcome_of(line, groups[index])
+                    if len(outcomes) == len(groups):
+                        break
+                elif line not in ("ready", "begin", "end"):
+                    said[index].append(line)
                 else:
-                    other_lines.append(line)
+                    marks[line] += 1
+                    if marks[line] < len(groups):
+                        continue
+                    if line == "end":
+                        window, watching = watcher.stop(), False
+                        observing.close()
+                    elif line == "begin":
+                        _observe_all(children, observe, observing)
+                        watcher.start()
+                        watching = True
+                    for child in children:
+                        child.go()
         finally:
             if watching:
                 watcher.stop()
-        said = " ".join(other_lines)[:2000].strip()
-        raise NoResult(
-            f"The engine ended without a result ({child.ending()}{': ' + said if said else ''}): "
-            "see whether it was killed or ran out of memory, and run the job again."
-        )
+    assert window
+    return [outcomes[index] for index in range(len(groups))], window
 
 
-def _outcome_of(line: str) -> Outcome:
+def _observe_all(children: list[Child], observe: Observer | None, observing: ExitStack) -> None:
+    if observe:
+        for child in children:
+            observing.enter_context(observe(child.pid))
+
+
+def _silent_ending(child: Child, lines: list[str]) -> NoResult:
+    said = " ".join(lines)[:2000].strip()
+    return NoResult(
+        f"The engine ended without a result ({child.ending()}{': ' + said if said else ''}): "
+        "see whether it was killed or ran out of memory, and run the job again."
+    )
+
+
+def _outcome_of(line: str, group: Group) -> Outcome:
     report = json.loads(line)
     if report["status"] != "ok":
-        raise (Unsupported if report["status"] == "unsupported" else NoResult)(report["reason"])
+        whose = f"Group {group.name}: " if group.name else ""
+        raise (Unsupported if report["status"] == "unsupported" else NoResult)(whose + report["reason"])
     return Outcome.model_validate(report)
 
 
-def engine_arguments(spec: JobSpec, data: DataSet) -> list[str]:
+def _arguments_of_each(spec: JobSpec, data: DataSet, groups: list[Group]) -> Iterator[list[str]]:
+    for index, group in enumerate(groups):
+        own = spec.model_copy(update={"case": group.case, "seed": spec.seed + index})
+        part = data.part(group.first_file, group.file_count) if group.name else data
+        yield engine_arguments(own, part, has_company=len(groups) > 1)
+
+
+def engine_arguments(spec: JobSpec, data: DataSet, has_company: bool = False) -> list[str]:
+    """For a case without groups."""
     case = spec.case
     family, flags = split_engine(case.engine or "")
     of_workload = {"block": _block, "ipc": _ipc, "files": _files}[case.workload]
@@ -72,7 +110,11 @@ def engine_arguments(spec: JobSpec, data: DataSet) -> list[str]:
         "seed": spec.seed,
         **dict.fromkeys(flags, 1),
         **of_workload(case, family, data),
+        "has_company": has_company,
     }
+    # The clock stands still while the cache is emptied, which neither arrivals nor other groups can do.
+    if has_company or numbers.get("rate"):
+        numbers["evict"] = False
     return [
         f"workload={case.workload}",
         f"engine={family}",
@@ -91,14 +133,19 @@ def _block(case: Case, family: str, data: DataSet) -> Arguments:
     return {
         **(_queue(1, 1, 1) if family == "psync" else queue),
         **options.model_dump(
-            include={"buffered", "files", "shared_files", "fsync_every", "linked_fsync", "cpus"}
+            include={"buffered", "files", "shared_files", "linked_fsync", "dsync", "cpus", "rate", "burst"}
         ),
+        "fsync_every": options.fsync_every or options.fdatasync_every,
+        "datasync": options.fdatasync_every > 0,
+        "poisson": options.arrival == "poisson",
+        "zipf_millionths": round(options.zipf * 1e6),
+        "first_region": data.first_region,
         "threads": case.numjobs or 1,
         "request_bytes": case.block_size or 0,
         "file_bytes": data.file_bytes,
         "random": (case.rw or "").startswith("rand"),
         "read_percent": options.read_percent if case.rw in MIXED_PATTERNS else 0 if writes(case) else 100,
-        "evict": reads_past_cache(case, options),
+        **dict.fromkeys(("evict", "no_repeats"), reads_past_cache(case, options)),
     }
 
 

@@ -35,6 +35,16 @@ class Tally(BaseModel):
     max_ns: int
     histogram: list[tuple[int, int]]
     timeline: list[float]
+    # At a rate: requests that were never issued, whose wait counts as their latency, and the others' wait.
+    unserved: int = 0
+    waited_ns: float = 0
+
+    def mean_ns(self) -> float:
+        count = self.operations + self.unserved
+        # A long backlog can overflow the engine's sum.
+        if self.max_ns * count >= 2**64 and self.waited_ns:
+            return sum(ns * times for ns, times in self.histogram) / count
+        return self.total_ns / count
 
     def percentile(self, percent: float) -> int | None:
         """By nearest rank."""
@@ -50,9 +60,11 @@ class Outcome(BaseModel):
     elapsed_ns: int
     cpu_ns: int
     context_switches: int
+    kernel_threads_cpu_ns: int = 0  # The part of `cpu_ns` that every group counts.
     cycles: int | None = None
     syscalls: int | None = None
-    # The time that requests spent in flight, where that is more than their recorded latency.
+    # The time that requests spent in flight, where that differs from their recorded latency.
     in_flight_ns: float | None = None
+    behind: int | None = None
     notes: dict[str, str] = {}
     directions: dict[str, Tally]

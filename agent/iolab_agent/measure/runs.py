@@ -1,5 +1,7 @@
 """From what a tool counted to checked runs."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from uuid import uuid4
 
@@ -7,10 +9,13 @@ from iolab_agent.checks.evaluation import evaluate
 from iolab_agent.checks.evidence import Evidence, Rated
 from iolab_agent.checks.watcher import Window
 from iolab_agent.measure.data import DataSet
-from iolab_agent.measure.outcome import NoResult, Outcome, Tally
+from iolab_agent.measure.outcome import NoResult, Outcome
 from iolab_agent.wire.case import Case
-from iolab_agent.wire.metrics import known_metrics
+from iolab_agent.wire.groups import Group, groups_of
+from iolab_agent.wire.metrics import Metric, known_metrics
 from iolab_agent.wire.run import Check, Run, direction_of
+from iolab_agent.wire.runnable import options_of
+from iolab_agent.wire.workloads import BlockOptions
 
 _PERCENTILES = {"p10_ns": 10, "p90_ns": 90, "p95_ns": 95, "p999_ns": 99.9}
 # The engine ends the run as failed at the first digest that differs.
@@ -23,46 +28,81 @@ def _directions(case: Case) -> list[str]:
     if case.workload != "block":
         return ["read"]
     only = direction_of(case.rw)
-    return ([only] if only else ["read", "write"]) + (["sync"] if case.options.get("fsync_every") else [])
+    syncs = case.options.get("fsync_every") or case.options.get("fdatasync_every")
+    return ([only] if only else ["read", "write"]) + (["sync"] if syncs else [])
 
 
 def runs_without_result(tagged: Run, ending: NoResult) -> list[Run]:
     """`tagged` holds the case and the environment."""
     fields = {"status": ending.status, "reason": str(ending)}
     return [
-        tagged.model_copy(update={"id": uuid4(), "direction": direction, **fields})
-        for direction in _directions(tagged)
+        tagged.model_copy(update={"id": uuid4(), "group": group.name, "direction": direction, **fields})
+        for group in groups_of(tagged)
+        for direction in _directions(group.case)
     ]
 
 
 def measured_runs(
-    tagged: Run, data: DataSet, outcome: Outcome, window: Window, rated: Rated | None
+    tagged: Run, data: DataSet, outcomes: Sequence[Outcome], window: Window, rated: Rated | None
 ) -> list[Run]:
-    """Costs cannot be told apart by direction, so every run has the whole measurement's, per I/O."""
-    evidence = _evidence(tagged, data, outcome, rated)
-    if not evidence.operations or not outcome.elapsed_ns:
-        raise NoResult("No operation finished in the measured time: run for longer.")
-    evaluation = evaluate(evidence, window)
-    checks = evaluation.checks + [_DIGESTS_AGREE] * (tagged.options.get("operation") == "hash")
-    totals = {
-        "cpu_ns_per_op": outcome.cpu_ns,
-        "cycles_per_op": outcome.cycles,
-        "syscalls_per_op": outcome.syscalls,
-        "context_switches_per_op": outcome.context_switches,
-    }
-    costs = known_metrics(
-        **{name: total / evidence.operations for name, total in totals.items() if total is not None},
-        cpu_percent=100 * outcome.cpu_ns / outcome.elapsed_ns,
-        interrupts_per_op=evaluation.interrupts_per_op,
-        achieved_depth=evidence.achieved_depth,
-        device_depth=evaluation.device_depth,
-    )
-    facts = tagged.facts | {f"tool.{name}": value for name, value in outcome.notes.items()}
-    shared = tagged.model_copy(update={"checks": checks, "metrics": costs, "facts": facts})
-    return [
-        _run(shared, direction, outcome.directions[direction], evidence.runtime_s)
-        for direction in _directions(tagged)
+    """Costs cannot be told apart by direction or group, so every run has the whole measurement's, per I/O."""
+    groups = groups_of(tagged)
+    evidences = [
+        _evidence(group.case, _data_of(group, data), outcome, rated)
+        for group, outcome in zip(groups, outcomes, strict=True)
     ]
+    operations = sum(evidence.operations for evidence in evidences)
+    if not operations or not all(outcome.elapsed_ns for outcome in outcomes):
+        raise NoResult("No operation finished in the measured time: run for longer.")
+    cpu_ns = _cpu_ns(outcomes)
+    costs = _costs(outcomes, cpu_ns, operations)
+    runs = []
+    for group, outcome, evidence in zip(groups, outcomes, evidences, strict=True):
+        others = [other for other in evidences if other is not evidence]
+        evaluation = evaluate(replace(evidence, cpu_s=cpu_ns / 1e9, others=others), window)
+        metrics = costs | known_metrics(
+            interrupts_per_op=evaluation.interrupts_per_op,
+            achieved_depth=evidence.achieved_depth,
+            device_depth=evaluation.device_depth,
+        )
+        checks = evaluation.checks + [_DIGESTS_AGREE] * (tagged.options.get("operation") == "hash")
+        fields = {
+            "group": group.name,
+            "checks": checks,
+            "metrics": metrics,
+            "facts": _facts(tagged, outcomes),
+        }
+        shared = tagged.model_copy(update=fields)
+        runs += [_run(shared, group.case, direction, outcome) for direction in _directions(group.case)]
+    return runs
+
+
+def _data_of(group: Group, data: DataSet) -> DataSet:
+    """Where to search for holes, which in a single file is all that the case uses."""
+    return data.part(group.first_file, group.file_count) if group.name and len(data.fds) > 1 else data
+
+
+def _facts(tagged: Run, outcomes: Sequence[Outcome]) -> dict[str, str]:
+    return tagged.facts | {f"tool.{name}": value for one in outcomes for name, value in one.notes.items()}
+
+
+def _cpu_ns(outcomes: Sequence[Outcome]) -> int:
+    counted_by_each = [outcome.kernel_threads_cpu_ns for outcome in outcomes]
+    return sum(outcome.cpu_ns for outcome in outcomes) - sum(counted_by_each) + max(counted_by_each)
+
+
+def _costs(outcomes: Sequence[Outcome], cpu_ns: int, operations: int) -> dict[str, Metric]:
+    def per_operation(name: str) -> float | None:
+        counts = [getattr(outcome, name) for outcome in outcomes]
+        return None if None in counts else sum(counts) / operations
+
+    return known_metrics(
+        cpu_ns_per_op=cpu_ns / operations,
+        cycles_per_op=per_operation("cycles"),
+        syscalls_per_op=per_operation("syscalls"),
+        context_switches_per_op=per_operation("context_switches"),
+        cpu_percent=100 * cpu_ns / max(outcome.elapsed_ns for outcome in outcomes),
+    )
 
 
 def _evidence(case: Case, data: DataSet, outcome: Outcome, rated: Rated | None) -> Evidence:
@@ -80,14 +120,17 @@ def _evidence(case: Case, data: DataSet, outcome: Outcome, rated: Rated | None) 
         timeline=[sum(second) for second in zip_longest(reads.timeline, written.timeline, fillvalue=0.0)],
         short_ios=reads.short_operations + written.short_operations,
         failed_ios=0,  # The first one would have ended the run.
-        cpu_s=outcome.cpu_ns / 1e9,
+        behind=outcome.behind,
+        unserved=reads.unserved + written.unserved,
         files=data.paths if block and reads.operations else (),
         file_bytes=data.bytes_per_fd if block else None,
         rated=rated,
     )
 
 
-def _run(shared: Run, direction: str, tally: Tally, seconds: float) -> Run:
+def _run(shared: Run, case: Case, direction: str, outcome: Outcome) -> Run:
+    """`case` is the group's own."""
+    tally, seconds = outcome.directions[direction], outcome.elapsed_ns / 1e9
     run = shared.model_copy(update={"id": uuid4(), "direction": direction, "runtime_s": seconds})
     if not tally.operations:
         run.status, run.metrics = "failed", {}
@@ -99,7 +142,18 @@ def _run(shared: Run, direction: str, tally: Tally, seconds: float) -> Run:
     run.histogram, run.timeline = tally.histogram or None, tally.timeline or None
     run.metrics = shared.metrics | known_metrics(
         **{name: tally.percentile(percent) for name, percent in _PERCENTILES.items()},
-        mean_ns=tally.total_ns / tally.operations,
+        mean_ns=tally.mean_ns(),
         max_ns=tally.max_ns,
     )
+    if case.options.get("rate") and direction != "sync":
+        run.metrics |= known_metrics(
+            offered_iops=_offered(case, direction),
+            wait_ns=None if outcome.behind is None else tally.waited_ns / tally.operations,
+        )
     return run
+
+
+def _offered(case: Case, direction: str) -> float:
+    options = options_of(case, BlockOptions)
+    percent = options.read_percent if direction == "read" else 100 - options.read_percent
+    return options.rate if direction_of(case.rw) else options.rate * percent / 100

@@ -27,6 +27,7 @@ from iolab_agent.measure.tree import condition_tree_cache, make_tree
 from iolab_agent.wire.case import Case
 from iolab_agent.wire.engines import split_engine
 from iolab_agent.wire.environment import WORKING_SET
+from iolab_agent.wire.groups import groups_of
 from iolab_agent.wire.job import DEFAULT_SCRATCH_BYTES, JobSpec
 from iolab_agent.wire.run import Run
 from iolab_agent.wire.runnable import (
@@ -92,9 +93,10 @@ class Workspace:
                 log.info("Measuring %s with %s for %g s.", tagged.describe(), tagged.tool, spec.runtime_s)
                 if spec.tool == "fio":
                     outcome, window = run_fio(spec, data, Watcher(target), stop)
+                    outcomes = [outcome]
                 else:
-                    outcome, window = run_engine(spec, data, Watcher(target), stop, observe)
-                return measured_runs(tagged, data, outcome, window, self._rated)
+                    outcomes, window = run_engine(spec, data, Watcher(target), stop, observe)
+                return measured_runs(tagged, data, outcomes, window, self._rated)
         except NoResult as ending:
             return runs_without_result(tagged, ending)
         except OSError as error:
@@ -153,18 +155,23 @@ class Workspace:
 
 def _check_host_can(case: Case, target: Path) -> None:
     """What trying would not show, or would show only by exhausting the machine."""
-    family, flags = split_engine(case.engine or "")
+    cases = [group.case for group in groups_of(case)]
     # Kernels before 6.11 accept IOPOLL here, and quietly use interrupts.
-    if "iopoll" in flags and (reason := storage_of(target).why_cannot_poll()):
+    polls = any("iopoll" in split_engine(own.engine or "")[1] for own in cases)
+    if polls and (reason := storage_of(target).why_cannot_poll()):
         raise Unsupported(reason)
-    in_flight = (1 if family == "psync" else case.iodepth or 1) * (case.numjobs or 1)
-    buffer_bytes = in_flight * (case.block_size or 0) * (2 if case.rw in MIXED_PATTERNS else 1)
+    buffer_bytes = sum(map(_buffer_bytes, cases))
     available = re.search(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text())
     if available and buffer_bytes > 0.9 * 1024 * int(available[1]):
         raise Unsupported(
             f"The case needs {buffer_bytes / 1024**3:,.1f} GiB of buffers, which is more memory than this "
             "host has free: lower the depth, the block size or the threads."
         )
+
+
+def _buffer_bytes(case: Case) -> int:
+    in_flight = (1 if case.engine == "psync" else case.iodepth or 1) * (case.numjobs or 1)
+    return in_flight * (case.block_size or 0) * (2 if case.rw in MIXED_PATTERNS else 1)
 
 
 def _explain(error: OSError) -> NoResult:

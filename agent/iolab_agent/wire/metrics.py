@@ -33,6 +33,8 @@ KNOWN_METRICS = {
     "p999_ns": MetricKind("p99.9 latency", "ns", "lower"),
     "mean_ns": MetricKind("Mean latency", "ns", "lower"),
     "max_ns": MetricKind("Maximum latency", "ns", "lower"),
+    "wait_ns": MetricKind("Mean wait to be issued", "ns", "lower"),
+    "offered_iops": MetricKind("Offered IOPS", "1/s", "neither"),
     "cpu_ns_per_op": MetricKind("CPU time per I/O", "ns", "lower"),
     "cpu_percent": MetricKind("CPU use", "%", "neither"),
     "cycles_per_op": MetricKind("Cycles per I/O", "count", "lower"),

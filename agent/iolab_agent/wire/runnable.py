@@ -1,6 +1,7 @@
 """Which jobs the engine can be asked to run. What a given kernel or device can do is found by trying."""
 
 from collections.abc import Iterable
+from math import lcm
 from typing import TypeVar
 
 from pydantic import ValidationError
@@ -8,6 +9,7 @@ from pydantic import ValidationError
 from iolab_agent.errors import InputError, explain
 from iolab_agent.wire.case import Case
 from iolab_agent.wire.engines import FLAG_ORDER, split_engine
+from iolab_agent.wire.groups import groups_of
 from iolab_agent.wire.job import DEFAULT_SCRATCH_BYTES, JobSpec
 from iolab_agent.wire.units import format_size
 from iolab_agent.wire.workloads import COMMAND, OPTIONS, BlockOptions, FilesOptions, IpcOptions, Options
@@ -20,6 +22,7 @@ FIO_FLAGS = {
     "fixedbufs": "fixedbufs",
     "fixedfiles": "registerfiles",
 }
+SYNC_OPTIONS = ("fsync_every", "fdatasync_every", "linked_fsync", "dsync")
 MAX_DEPTH = 4096
 MAX_THREADS = 1024
 MAX_BLOCK_FILES = 4096
@@ -45,31 +48,36 @@ OptionsT = TypeVar("OptionsT", bound=Options)
 
 def options_of(case: Case, model: type[OptionsT]) -> OptionsT:
     """The options of a case, with their defaults filled in."""
-    if unknown := sorted(case.options.keys() - model.model_fields.keys()):
+    stated = case.own_options()
+    if unknown := sorted(stated.keys() - model.model_fields.keys()):
         raise InputError(
             f"The {case.workload} workload has no option {unknown[0]!r}: use {_either(model.model_fields)}."
         )
     try:
-        return model.model_validate(case.options, strict=True)
+        return model.model_validate(stated, strict=True)
     except ValidationError as error:
         raise InputError(f"Correct the option {explain(error)}.") from None
 
 
 def file_count(case: Case) -> int:
     """The number of files that the working set of a block case is cut into."""
-    options = options_of(case, BlockOptions)
-    return options.files * (1 if options.shared_files else case.numjobs or 1)
+    return max(group.first_file + group.file_count for group in groups_of(case))
+
+
+def block_unit(case: Case) -> int:
+    """The least size that is whole blocks for every group."""
+    return lcm(*(group.case.block_size or 1 for group in groups_of(case)))
 
 
 def file_bytes(case: Case, working_set: int, count: int) -> int:
     """Each of `count` files' share of a working set: whole blocks, and at least one."""
-    block_size = case.block_size or 1
+    block_size = block_unit(case) if case.group_names() else case.block_size or 1
     return max(1, working_set // count // block_size) * block_size
 
 
 def reads_past_cache(case: Case, options: BlockOptions) -> bool:
-    """Whether the page cache is emptied again each time that all the data has been read."""
-    return options.buffered and options.cache == "cold" and not writes(case)
+    """Whether each block is read once before any is read again, so that the page cache cannot help."""
+    return options.buffered and options.cache == "cold" and not writes(case) and not options.zipf
 
 
 def tree_file_count(spec: JobSpec, options: FilesOptions) -> int:
@@ -78,7 +86,8 @@ def tree_file_count(spec: JobSpec, options: FilesOptions) -> int:
 
 def writes(case: Case) -> bool:
     """Whether a case writes to a file or device given as its target."""
-    return case.workload == "block" and case.rw not in ("read", "randread")
+    patterns = [case.of_group(name)["rw"] for name in case.group_names()] or [case.rw]
+    return case.workload == "block" and any(rw not in ("read", "randread") for rw in patterns)
 
 
 def check_runnable(spec: JobSpec) -> None:
@@ -94,8 +103,7 @@ def check_runnable(spec: JobSpec) -> None:
     if spec.size == 0:
         raise InputError("A size of 0 leaves nothing to measure: give a larger one, or leave it out.")
     if case.workload == "block":
-        _check_block_fields(spec)
-        _check_block_options(spec, family, flags)
+        _check_block(spec)
         if spec.tool == "fio":
             _check_fio_can_run(case)
         return
@@ -123,10 +131,24 @@ def _check_command(spec: JobSpec) -> None:
     )  # fmt: skip
 
 
+def fio_lacks(case: Case) -> list[str]:
+    """What a case without groups asks for that fio cannot do in the same way."""
+    options, rate = case.options, case.options.get("rate")
+    lacking = {
+        "linked_fsync": options.get("linked_fsync"),
+        "burst": options.get("burst"),
+        "a rate over both reads and writes": rate and case.rw in MIXED_PATTERNS,
+        "a rate that is no multiple of the threads": isinstance(rate, int) and rate % (case.numjobs or 1),
+        "zipf=1": options.get("zipf") == 1,
+    }
+    flags = split_engine(case.engine or "")[1]
+    return sorted(flags - FIO_FLAGS.keys()) + [name for name, asked in lacking.items() if asked]
+
+
 def _check_fio_can_run(case: Case) -> None:
-    _, flags = split_engine(case.engine or "")
-    missing = sorted(flags - FIO_FLAGS.keys()) + ["linked_fsync"] * bool(case.options.get("linked_fsync"))
-    if missing:
+    if case.group_names():
+        raise InputError("Groups are run only by the tool iolab: use it, or leave out the groups.")
+    if missing := fio_lacks(case):
         raise InputError(f"fio has no option for {missing[0]}: leave it out, or use the tool iolab.")
 
 
@@ -151,8 +173,31 @@ def _check_engine(workload: str, family: str, flags: frozenset[str]) -> None:
             raise InputError(f"The flag {flag} works only with {needed}: add +{needed} to the engine.")
 
 
-def _check_block_fields(spec: JobSpec) -> None:
+def _check_block(spec: JobSpec) -> None:
     case = spec.case
+    groups = groups_of(case)
+    hot = options_of(case, BlockOptions).cache == "hot"
+    for group in groups:
+        try:
+            family, flags = split_engine(group.case.engine or "")
+            _check_engine("block", family, flags)
+            _check_block_fields(group.case)
+            _check_block_options(group.case, family, flags)
+            _check_load(group.case)
+        except InputError as error:
+            raise InputError(f"Group {group.name}: {error}") if group.name else error from None
+    least = file_count(case) * block_unit(case)
+    _refuse(
+        (hot and not any(group.case.options.get("buffered") for group in groups), "Direct I/O bypasses the "
+         "cache: make the case buffered, or leave out the hot cache."),
+        (block_unit(case) > MAX_BLOCK_SIZE, "The groups' block sizes have no common multiple within 1 GiB: "
+         "use powers of two."),
+        (spec.size is not None and spec.size < least, f"A size of {format_size(spec.size or 0)} leaves less "
+         f"than one block for each file: give at least {format_size(least)}."),
+    )  # fmt: skip
+
+
+def _check_block_fields(case: Case) -> None:
     if case.rw not in PATTERNS:
         problem = f"Unknown pattern {case.rw!r}" if case.rw else "No pattern is given"
         raise InputError(f"{problem}: set rw to {_either(PATTERNS)}.")
@@ -169,37 +214,43 @@ def _check_block_fields(spec: JobSpec) -> None:
             f"A block size of {block_size} B is misaligned for direct I/O (O_DIRECT): "
             "use a multiple of 512, or buffered I/O."
         )
-    files = file_count(case)
     if (case.numjobs or 1) * options.files > MAX_BLOCK_FILES:
         raise InputError(f"Threads times files is above {MAX_BLOCK_FILES}: use fewer of either.")
-    if spec.size is not None and spec.size < files * block_size:
-        raise InputError(
-            f"A size of {format_size(spec.size)} leaves less than one block for each file: "
-            f"give at least {format_size(files * block_size)}."
-        )
 
 
-def _check_block_options(spec: JobSpec, family: str, flags: frozenset[str]) -> None:
-    case = spec.case
+def _check_block_options(case: Case, family: str, flags: frozenset[str]) -> None:
     options = options_of(case, BlockOptions)
     batch = max(options.submit_batch, options.complete_batch)
-    syncs = options.fsync_every > 0 or options.linked_fsync
+    ways_to_sync = [name for name in SYNC_OPTIONS if getattr(options, name)]
+    syncs = any(name != "dsync" for name in ways_to_sync)
     _refuse(
         (batch > (case.iodepth or 0), f"A batch of {batch} does not fit in a depth of {case.iodepth}: "
          "lower the batch or raise the depth."),
-        (options.cache == "hot" and not options.buffered, "Direct I/O bypasses the cache: "
-         "make the case buffered, or leave out the hot cache."),
         ("iopoll" in flags and options.buffered, "iopoll works only with direct I/O (O_DIRECT): "
          "leave out iopoll or buffered."),
         ("iopoll" in flags and syncs, "A ring with iopoll cannot fsync: leave out one of them."),
         ("read_percent" in case.options and case.rw not in MIXED_PATTERNS, "read_percent needs a mixed "
          "pattern: set rw to rw or randrw, or leave it out."),
-        (syncs and not writes(case), "There is nothing to fsync in a case that only reads: "
+        (bool(ways_to_sync) and not writes(case), "There is nothing to fsync in a case that only reads: "
          "choose a pattern that writes, or leave out the fsync."),
         (options.linked_fsync and family != "io_uring", "Only io_uring can link an fsync to a write: "
          f"use fsync_every with {family}."),
         (options.linked_fsync and options.fsync_every > 0, "linked_fsync already syncs every write: "
          "leave out fsync_every."),
+        (len(ways_to_sync) > 1, f"{' and '.join(ways_to_sync)} each make writes durable: keep one of them."),
+    )  # fmt: skip
+
+
+def _check_load(case: Case) -> None:
+    options = options_of(case, BlockOptions)
+    shaping = [name for name in ("arrival", "burst") if name in case.options]
+    _refuse(
+        (bool(shaping) and not options.rate, f"Without a rate there are no arrivals to shape: set rate, "
+         f"or leave out {' and '.join(shaping)}."),
+        (options.rate > 0 and max(options.submit_batch, options.complete_batch) > 1, "At a rate, each I/O "
+         "is submitted when it is due: leave out the batch, or use burst."),
+        (options.zipf > 0 and not (case.rw or "").startswith("rand"), "zipf skews random offsets: "
+         "set rw to randread, randwrite or randrw, or leave it out."),
     )  # fmt: skip
 
 

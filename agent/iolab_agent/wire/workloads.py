@@ -3,16 +3,20 @@
 A default here is part of every stored case identity: add options, but never change a default.
 """
 
+import re
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from iolab_agent.wire.base import Bytes, Count, Name
 from iolab_agent.wire.units import parse_size
 
 # A benchmark of the host's own. The engine is its name there, and it has no options.
 COMMAND = "command"
 
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_DECIMAL = re.compile(r"(\d{1,12}(?:\.\d{1,9})?)([km]?)", re.ASCII)
+_MULTIPLES = {"": 1, "k": 1000, "m": 1_000_000}
 
 
 class Options(BaseModel):
@@ -32,6 +36,32 @@ class BlockOptions(Options):
     cpus: int = Field(
         default=0, ge=0, le=4096, description="Confine all threads to this many CPUs; 0 is all."
     )
+    fdatasync_every: int = Field(default=0, ge=0, le=1_000_000, description="As fsync_every, with fdatasync.")
+    dsync: bool = Field(default=False, description="Open with O_DSYNC, so that every write is durable.")
+    rate: int = Field(default=0, ge=0, le=100_000_000, description="I/Os offered a second; 0 is flat out.")
+    arrival: Literal["fixed", "poisson"] = "fixed"
+    burst: int = Field(default=1, ge=1, le=1_000_000, description="I/Os that fall due at once.")
+    zipf: float = Field(default=0, ge=0, le=4, description="The skew of random offsets; 0 is uniform.")
+
+
+class GroupShape(Options):
+    """What a group says beside the options of block I/O."""
+
+    engine: Name | None = None
+    rw: Name
+    block_size: Bytes | None = None
+    iodepth: Count | None = None
+    numjobs: Count = 1
+    share: int = Field(default=0, ge=0, le=1_000_000, description="Its weight in the case's rate.")
+    files_of: str = Field(default="", description="Work on the files of this other group.")
+
+
+WHOLE_CASE_OPTIONS = ("cache", "cpus")
+GROUP_FIELDS = {
+    name: field
+    for name, field in (GroupShape.model_fields | BlockOptions.model_fields).items()
+    if name not in WHOLE_CASE_OPTIONS
+}
 
 
 class IpcOptions(Options):
@@ -55,11 +85,19 @@ class FilesOptions(Options):
 OPTIONS: dict[str, type[Options]] = {"block": BlockOptions, "ipc": IpcOptions, "files": FilesOptions}
 
 
-def read_option(workload: str, name: str, text: str) -> bool | int | str:
+def read_option(workload: str, name: str, text: str) -> bool | int | float | str:
     """An option as people type it. Text that does not fit it stays text, for `check_runnable` to refuse."""
-    field = OPTIONS[workload].model_fields.get(name) if workload in OPTIONS else None
-    if field and field.annotation is bool:
+    fields = OPTIONS[workload].model_fields if workload in OPTIONS else {}
+    if workload == "block" and "." in name:
+        fields, name = GROUP_FIELDS, name.partition(".")[2]
+    kind = fields[name].annotation if name in fields else None
+    if kind is bool:
         return _TRUTHS.get(text.lower(), text)
-    if field and field.annotation is int and text[:1].isdigit():
+    if kind is float or (kind and name == "rate"):
+        # Unlike a size, a rate of 10k is 10,000.
+        match = _DECIMAL.fullmatch(text.lower())
+        number = round(float(match[1]) * _MULTIPLES[match[2]], 9) if match else None
+        return text if number is None else int(number) if number.is_integer() else number
+    if (kind is int or (kind and name in ("block_size", "iodepth"))) and text[:1].isdigit():
         return parse_size(text)
     return text
