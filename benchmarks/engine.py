@@ -24,6 +24,7 @@ from iolab_agent.measure.workspace import Workspace
 from iolab_agent.wire.case import Case, OptionValue
 from iolab_agent.wire.fio_job import fio_job
 from iolab_agent.wire.job import DEFAULT_SCRATCH_BYTES, JobSpec
+from iolab_agent.wire.units import parse_size
 
 # How many times fio's IOPS iolab must reach, by batch size.
 OVERHEAD_TARGETS = {1: 1.5, 32: 1.3}
@@ -53,8 +54,10 @@ class Sample(NamedTuple):
     p50_ns: float = 0
 
 
-def job(engine: str, rw: str, depth: int, seconds: float, **options: OptionValue) -> JobSpec:
-    case = Case(engine=engine, rw=rw, block_size=4096, iodepth=depth, numjobs=1, options=options)
+def job(
+    engine: str, rw: str, depth: int, seconds: float, block_size: int = 4096, **options: OptionValue
+) -> JobSpec:
+    case = Case(engine=engine, rw=rw, block_size=block_size, iodepth=depth, numjobs=1, options=options)
     return JobSpec(case=case, runtime_s=seconds)
 
 
@@ -126,12 +129,12 @@ def overhead(file: Path, rounds: int, seconds: float, peer: Path | None) -> bool
     return met
 
 
-def agreement(file: Path, rounds: int, seconds: float) -> bool:
+def agreement(file: Path, rounds: int, seconds: float, block_size: int) -> bool:
     met = True
     row("Case", "fio IOPS", "iolab", "Noise", "fio p50", "iolab", "Noise", "Agree")
     row("---", "--:", "--:", "--:", "--:", "--:", "--:", "---")
     for engine, rw, depth in AGREEMENT_CASES:
-        spec = job(engine, rw, depth, seconds)
+        spec = job(engine, rw, depth, seconds, block_size)
         label = f"`{engine.replace(FIO_RING, 'io_uring')}`{'¹' * (engine == FIO_RING)} {rw}, depth {depth}"
         # A fio process starts a session of its own, and so loses a priority given to this one.
         tools = {"iolab": partial(iolab, spec, file), "fio": partial(fio, spec, file, threads=True)}
@@ -160,6 +163,12 @@ def main() -> int:
     parser.add_argument("directory", type=Path, help="where to make a 128 MiB scratch file")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--seconds", type=float, default=2, help="of each run")
+    parser.add_argument(
+        "--block-size",
+        type=parse_size,
+        default="512k",
+        help="for agreement: enough for the device to be the limit",
+    )
     parser.add_argument("--t-io-uring", type=Path, help="fio's t/io_uring, to run as well")
     arguments = parser.parse_args()
     with tempfile.NamedTemporaryFile(dir=arguments.directory) as scratch:
@@ -168,7 +177,7 @@ def main() -> int:
         timing = (Path(scratch.name), arguments.rounds, arguments.seconds)
         if arguments.benchmark == "overhead":
             return 0 if overhead(*timing, arguments.t_io_uring) else 1
-        return 0 if agreement(*timing) else 1
+        return 0 if agreement(*timing, arguments.block_size) else 1
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from iolab.db import get_engine, new_session
 from iolab.migrate import migrate
 from iolab.models import metadata
 from iolab.settings import get_settings
+from tests.support.real_agent import Lab
 from tests.support.waiting import wait_until
 
 
@@ -134,3 +135,9 @@ def spawn(server_env, db, tmp_path):
         process.wait()
     for log in tmp_path.glob("iolab*.log"):
         print(f"--- {log.name}\n{log.read_text()}")
+
+
+@pytest.fixture
+def lab(db, api, spawn, tmp_path, live_url):
+    """With no worker, so that only a test that starts one has lost messages sent again."""
+    return Lab(db, api, spawn, tmp_path, live_url)

@@ -2,60 +2,17 @@
 
 import os
 import signal
-from pathlib import Path
 
 import pytest
 import redis
 
-from iolab.hosts.service import enrol
 from iolab.local.process import free_port
-from iolab_agent.enrolment.files import write_config
 from tests.support.loops import loop_device, tool
 from tests.support.played_agent import runs_of, submit, sweep_of
+from tests.support.real_agent import Lab, is_alive
 from tests.support.waiting import wait_until
 
 QUICK = {"runtime_s": 0.1, "size": "1M"}
-
-
-class Lab:
-    """One host, whose agent talks to the API at `url`."""
-
-    def __init__(self, db, api, spawn, home, url):
-        self.api, self.spawn = api, spawn
-        self.config, self.spool = home / "agent.toml", home / "state" / "spool"
-        credentials = enrol(db, "lab1")
-        db.commit()
-        secrets = {name: getattr(credentials, name) for name in ("token", "broker_url", "broker_prefix")}
-        write_config(self.config, secrets | {"server_url": url, "state_dir": home / "state"})
-
-    def start_agent(self, grants=""):
-        with self.config.open("a") as config:
-            config.write(grants)
-        self.agent = self.spawn("iolab-agent", "run", "--config", self.config)
-        wait_until(lambda: self.api.get("/hosts/lab1").json()["host"]["targets"])
-
-    def engine(self):
-        """Waits until a job is being measured, and returns the engine's process id."""
-        children = Path(f"/proc/{self.agent.pid}/task/{self.agent.pid}/children")
-        wait_until(lambda: self.api.get("/hosts/lab1").json()["host"]["state"] == "busy")
-        return int(wait_until(lambda: children.read_text().split())[0])
-
-    def finished(self, sweep):
-        wait_until(lambda: sweep_of(self.api, sweep)["state"] == "done", seconds=120)
-        return runs_of(self.api, sweep)
-
-
-def is_alive(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
-
-
-@pytest.fixture
-def lab(db, api, spawn, tmp_path, live_url):
-    """With no worker, so that only a test that starts one has lost messages sent again."""
-    return Lab(db, api, spawn, tmp_path, live_url)
 
 
 def test_a_job_travels_to_the_engine_and_back(api, lab):

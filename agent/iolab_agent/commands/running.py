@@ -16,6 +16,8 @@ from iolab_agent.measure.child import check_stop
 from iolab_agent.measure.outcome import NoResult
 
 MAX_OUTPUT_BYTES = 1024**2
+# The scripts that come with the agent, which a configuration names without a path.
+SHIPPED = Path(__file__).with_name("shipped")
 _MESSAGE_BYTES = 4000
 _GRACE_S = 5
 _STOP_CHECK_S = 1
@@ -49,7 +51,7 @@ def run_command(
                 stdout=output,
                 stderr=messages,
                 cwd=directory,
-                env={**os.environ, **variables},
+                env={**os.environ, "PATH": os.pathsep.join([*os.get_exec_path(), str(SHIPPED)]), **variables},
                 process_group=0,
             )
         except OSError as error:

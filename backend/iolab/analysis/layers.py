@@ -13,6 +13,10 @@ _WORKLOADS = {"ipc": "pipes, sockets or the system call path", "files": "the VFS
 def likely_layer(moved: Collection[Series], tested: Collection[Series]) -> str | None:
     """A phrase such as `the block layer or the driver`; None where the engines tested cannot tell."""
     workloads = {series.case.workload for series in moved}
+    if "command" in workloads:
+        # Nothing is known of what a user's own benchmark exercises.
+        known = [series for series in moved if series.case.workload != "command"]
+        return likely_layer(known, tested) if known else None
     if len(workloads) > 1:
         return "code that all I/O shares, such as system call entry or the scheduler"
     counts = Counter(series.case.engine for series in moved if series.case.engine)

@@ -42,14 +42,16 @@ def advise(db: Session, query: AdviceQuery) -> EngineAdvice:
     tunable = [name for name in in_order(names) if name in _TUNABLE]
     apart = [name for name in in_order(names) if name != "engine" and name not in tunable]
     apart.sort(key=is_setting)
-    groups = list(sorted_groups(selection.samples, apart).values())
+    # Users' own benchmarks are named as engines, but none can stand in for another.
+    samples = [one for one in selection.samples if (selection.shared | one.place)["workload"] != "command"]
+    groups = list(sorted_groups(samples, apart).values())
     title = labeller([group[0].place for group in groups], [], apart)
     rankings = []
     for group in groups:
         choices = []
-        for samples in sorted_groups(group, ["engine"]).values():
-            cases = [{one.metric: one for one in case} for case in group_by(samples, tunable).values()]
-            engine = samples[0].place.get("engine", selection.shared.get("engine"))
+        for own in sorted_groups(group, ["engine"]).values():
+            cases = [{one.metric: one for one in case} for case in group_by(own, tunable).values()]
+            engine = own[0].place.get("engine", selection.shared.get("engine"))
             choices.append(_choose(cases, query, None if engine is None else str(engine), tunable))
         engines = _rank(choices)
         rankings.append(Ranking(title=title(group[0].place), verdict=_verdict(engines), engines=engines))

@@ -38,6 +38,8 @@ def build_figure(db: Session, spec: ChartSpec) -> Figure:
         if metric not in kinds:
             raise InputError(f"metric: no run has {metric!r}; choose from {', '.join(list(kinds)[:30])}.")
     selection = load_selection(db, spec, metrics, choices(spec.where))
+    if "block" not in selection.values("workload") and selection.samples:
+        kinds["iops"] = kinds["iops"]._replace(label="Operations a second")
     x = "metric" if spec.kind == "distribution" else spec.x
     kept = [name for name in selection.varying if name not in spec.best_over]
     samples = best_samples(selection.samples, kept, kinds) if spec.best_over else selection.samples

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +13,7 @@ import yaml
 from pydantic import ValidationError
 from sqlalchemy.orm import Session
 
+from iolab.analysis.changes import metric_rank
 from iolab.analysis.kernels import kernel_sort_key
 from iolab.charts.dimensions import Coordinates, key_of, varying
 from iolab.charts.loading import case_coordinates, matches
@@ -19,7 +22,7 @@ from iolab.charts.spec import PREVIOUS_KERNEL, ChartSpec, choices, filter_of
 from iolab.db import one_of
 from iolab.hosts.models import Host
 from iolab.runs.filters import CellFilter
-from iolab.runs.models import CaseRow, Cell, EnvironmentRow
+from iolab.runs.models import CaseRow, Cell, EnvironmentRow, Summary
 from iolab.runs.queries import select_cells
 from iolab.sweeps.models import Sweep
 from iolab_agent.errors import InputError
@@ -27,6 +30,7 @@ from iolab_agent.errors import InputError
 _MOST_HOSTS = 3
 _MOST_KERNEL_LINES = 4
 _MOST_KINDS = 4
+_MOST_METRICS = 6
 _CHANGES = "changes"
 
 Chart = dict[str, Any]
@@ -81,6 +85,7 @@ def choose_view(db: Session, filters: CellFilter, name: str | None) -> View:
             )
         wanted = _fitting(views[name]["charts"], cases) if name else _default_charts(host.kernels, cases)
         charts += [ChartSpec.model_validate(dict(own) | {"where": where} | chart) for chart in wanted]
+        charts += [] if name else _benchmark_charts(db, own)
     if len(hosts) > _MOST_HOSTS:
         notes.append(f"Showing {_MOST_HOSTS} of {len(hosts)} hosts: filter by host for the others.")
     return View(
@@ -131,8 +136,8 @@ def _fitting(charts: Sequence[Chart], cases: Sequence[Coordinates]) -> Iterator[
 
 
 def _default_charts(kernels: list[str], cases: Sequence[Coordinates]) -> Iterator[Chart]:
-    workloads = sorted({str(case["workload"]) for case in cases}, key=lambda name: (name != "block", name))
-    for workload in workloads:
+    workloads = {str(case["workload"]) for case in cases}
+    for workload in sorted(workloads - {"command"}, key=lambda name: (name != "block", name)):
         own = [case for case in cases if case["workload"] == workload]
         only: Chart = {"workload": [workload]} if len(workloads) > 1 else {}
         newest = only | ({"kernel": kernels[-1:]} if len(kernels) > 1 else {})
@@ -149,3 +154,20 @@ def _default_charts(kernels: list[str], cases: Sequence[Coordinates]) -> Iterato
             bars = newest | {"kind": "bar", "x": differing[0] if differing else "engine"}
             yield bars
             yield bars | {"metric": ["p99_ns" if workload == "block" else "cpu_ns_per_op"]}
+
+
+def _benchmark_charts(db: Session, filters: CellFilter) -> Iterator[ChartSpec]:
+    """A chart for each of the users' own benchmarks, which share no metric or scale with one another."""
+    if filters.workload and "command" not in filters.workload:
+        return
+    filters = filters.model_copy(update={"workload": ["command"]})
+    measured = select_cells(db, filters, CaseRow.engine, Summary.metric).join(Summary).distinct()
+    for engine, rows in groupby(sorted(db.execute(measured), key=str), itemgetter(0)):
+        metrics = sorted((metric for _, metric in rows), key=metric_rank)[:_MOST_METRICS]
+        chart = {
+            "title": engine,
+            "engine": [engine] if engine else [],
+            "metric": metrics,
+            "facet": ["metric"],
+        }
+        yield ChartSpec.model_validate(dict(filters) | chart)

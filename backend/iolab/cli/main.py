@@ -15,6 +15,7 @@ from iolab.cli import (
     share,
     sweep,
     sweeps,
+    trace,
     up,
     upgrade,
 )
@@ -32,6 +33,7 @@ app.command()(runs.runs)
 app.command()(findings.findings)
 app.command()(findings.finding)
 investigate.register(app)
+trace.register(app)
 app.command()(compare.compare)
 upgrade.register(app)
 app.add_typer(hosts.hosts, name="hosts")

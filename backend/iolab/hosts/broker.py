@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from functools import cache
 from urllib.parse import urlsplit
+from uuid import uuid4
 
 import redis
+from kombu import Connection, pools
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
@@ -60,8 +62,15 @@ def sync_users(agents: Iterable[Agent]) -> None:
 
 
 def send_job(host_id: int, job_id: int) -> None:
-    options = {"global_keyprefix": key_prefix(host_id), "max_retries": 0, **BROKER_TIMEOUTS}
-    with celery_app.connection_for_write(transport_options=options) as connection:
-        celery_app.send_task(
-            JOB_TASK, [job_id], queue=JOB_QUEUE, connection=connection, ignore_result=True, retry=False
+    # The prefix goes into the queue's name, so that one connection serves every host.
+    queue = key_prefix(host_id) + JOB_QUEUE
+    with pools.producers[_connection(get_settings().redis_url)].acquire(block=True) as producer:
+        message = celery_app.amqp.create_task_message(str(uuid4()), JOB_TASK, [job_id], ignore_result=True)
+        producer.publish(
+            message.body, routing_key=queue, headers=message.headers, serializer="json", **message.properties
         )
+
+
+@cache
+def _connection(url: str) -> Connection:
+    return Connection(url, transport_options={"max_retries": 0, **BROKER_TIMEOUTS})

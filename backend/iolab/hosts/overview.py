@@ -52,6 +52,7 @@ def list_hosts(db: Session, only: Host | None = None) -> list[HostOut]:
                 "environment": report and report.inspection,
                 "targets": report.targets if report else [],
                 "boots": report and report.boots,
+                "benchmarks": report.benchmarks if report else [],
                 "queued_jobs": counts.get((host.id, "queued"), 0),
             }
         )

@@ -21,6 +21,7 @@ class HostOut(Response):
     environment: Environment | None
     targets: list[TargetReport]
     boots: BootAbilities | None = Field(description="Null unless reboots are granted.")
+    benchmarks: list[str] = Field(description="The commands that its configuration names.")
     queued_jobs: int
     mode: Literal["active", "drained", "quarantined"]
     mode_reason: str | None

@@ -6,16 +6,17 @@ from itertools import islice
 from operator import attrgetter
 from uuid import UUID, uuid4
 
+import sqlalchemy as sa
 from pydantic_core import to_json
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from iolab.db import driver_cursor
+from iolab.db import driver_cursor, one_of
 from iolab.runs.models import MetricRow
 from iolab.runs.summaries import refresh_cells
 from iolab.runs.tags import ensure_cells
-from iolab_agent.wire.metrics import FIXED_METRICS, KNOWN_METRICS
-from iolab_agent.wire.run import Run
+from iolab_agent.wire.metrics import FIXED_METRICS, KNOWN_METRICS, Metric
+from iolab_agent.wire.run import Check, Run
 
 _BATCH = 10_000
 PLAIN_FIELDS = ("numjobs", "status", "reason", "invalidated", "started_at", "runtime_s", *FIXED_METRICS)
@@ -60,7 +61,8 @@ def insert_runs(db: Session, runs: Sequence[Run], origin: Origin) -> list[int]:
     if not new:
         return []
     cells = ensure_cells(db, list(new.values()), origin.sweep_id)
-    _record_metrics(db, new.values())
+    if kinds := _record_metrics(db, new.values()):
+        new = {run_id: _with_kinds_checked(run, kinds) for run_id, run in new.items()}
     with driver_cursor(db) as cursor, cursor.copy(f"COPY runs ({', '.join(_COLUMNS)}) FROM STDIN") as copy:
         for (run_id, run), cell_id in zip(new.items(), cells, strict=True):
             copy.write_row((run_id, cell_id, origin.job_id, origin.import_files.get(run_id), *_values(run)))
@@ -73,13 +75,30 @@ def _values(run: Run) -> tuple[object, ...]:
     return failed[0] if failed else None, *_plain_values(run), *documents
 
 
-def _record_metrics(db: Session, runs: Iterable[Run]) -> None:
-    custom = {
-        name: metric for run in runs for name, metric in run.metrics.items() if name not in KNOWN_METRICS
-    }
-    if custom:
-        rows = [
-            {"name": name, "unit": custom[name].unit, "better": custom[name].better}
-            for name in sorted(custom)
-        ]
-        db.execute(insert(MetricRow).on_conflict_do_nothing(), rows)
+def _record_metrics(db: Session, runs: Iterable[Run]) -> dict[str, tuple[str, str]]:
+    """The unit and better direction of their metrics that are not built in, as first seen."""
+    custom: dict[str, Metric] = {}
+    for run in runs:
+        for name in run.metrics.keys() - KNOWN_METRICS.keys():
+            custom.setdefault(name, run.metrics[name])
+    if not custom:
+        return {}
+    rows = [{"name": name, "unit": one.unit, "better": one.better} for name, one in sorted(custom.items())]
+    db.execute(insert(MetricRow).on_conflict_do_nothing(), rows)
+    stored = db.scalars(sa.select(MetricRow).where(one_of(MetricRow.name, custom)))
+    return {row.name: (row.unit, row.better) for row in stored}
+
+
+def _with_kinds_checked(run: Run, kinds: Mapping[str, tuple[str, str]]) -> Run:
+    """A value in another unit than its metric's would pass for a change, so it fails a check."""
+    for name in run.metrics.keys() & kinds.keys():
+        given, (unit, better) = run.metrics[name], kinds[name]
+        if (given.unit, given.better) != (unit, better):
+            message = (
+                f'The metric {name} is known with the unit "{unit}" and "better": "{better}", but this run '
+                f'has "{given.unit}" and "{given.better}": give it so, or under another name.'
+            )
+            check = Check(name="metric_units", status="failed", message=message)
+            others = [other for other in run.checks if other.name != check.name]
+            return run.model_copy(update={"checks": [*others, check]})
+    return run

@@ -97,6 +97,7 @@ function Agent({ host }: { host: Host }) {
           facts={[
             ["Last seen", host.seen_at ? formatTime(host.seen_at) : "never"],
             ["Version", host.agent_version],
+            ["Own benchmarks", host.benchmarks.join(", ") || "none"],
           ]}
         />
         {canOperate && <HostControls host={host} />}
