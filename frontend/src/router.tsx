@@ -21,7 +21,11 @@ function page<Parent extends typeof root | typeof signedIn, Path extends string>
 
 const routeTree = root.addChildren([
   page(root, "/r/$id", () => import("./features/result-sets/ResultSetPage")),
+  page(root, "/sign-in", () => import("./features/session/SignInPage")),
   signedIn.addChildren([
+    page(signedIn, "/account", () => import("./features/people/AccountPage")),
+    page(signedIn, "/people", () => import("./features/people/PeoplePage")),
+    page(signedIn, "/audit", () => import("./features/people/AuditPage")),
     page(signedIn, "/history", () => import("./features/history/HistoryPage")),
     page(signedIn, "/explore", () => import("./features/explore/ExplorePage")),
     page(signedIn, "/engines", () => import("./features/engines/EnginesPage")),

@@ -28,7 +28,7 @@ export function describePoint(figure: Figure, line: Line, point: Point): string[
     figure.kind === "throughput" && `at ${formatNumber(point.position)} IOPS`,
     relative &&
       `${formatRatio(figure, relative.ratio)} against ${relative.to}${ratios ? ` (${ratios})` : ""}`,
-    `95% interval ${intervalText(point, unit)}`,
+    `95% interval ${intervalText(point, (end) => formatValue(end, unit))}`,
     `${evidenceText(point)}${range ? `, from ${range}` : ""}`,
     point.status === "suspect" ? `Failed a check: ${point.note}` : point.note,
   ].filter((text): text is string => Boolean(text));

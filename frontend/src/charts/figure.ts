@@ -91,9 +91,9 @@ export function spanText(low: number | null, high: number | null, format: (end: 
   return low === null || high === null ? "" : `${format(low)} to ${format(high)}`;
 }
 
-export function intervalText(point: Point, unit: string): string {
+export function intervalText(point: Point, format: (end: number) => string): string {
   if (point.value === null) return "";
-  const text = spanText(point.low, point.high, (end) => formatValue(end, unit));
+  const text = spanText(point.low, point.high, format);
   return text || (point.runs === 1 ? "none: one run" : "none");
 }
 

@@ -1,10 +1,9 @@
-import { formatNumber, formatValue } from "../lib/format";
+import { columnFormat, formatNumber } from "../lib/format";
 import {
   evidenceText,
   type Figure,
   formatRatio,
   intervalText,
-  metricOf,
   type Point,
   rowsOf,
   spanText,
@@ -19,8 +18,15 @@ export function numbersOf(figure: Figure): {
   rows: { point: Point; texts: Record<string, string> }[];
 } {
   const single = figure.metrics.length === 1 && figure.metrics[0]?.label;
-  const rows = rowsOf(figure).map(({ panel, line, point }) => {
-    const { unit } = metricOf(figure, point);
+  const all = rowsOf(figure);
+  const formats = new Map(
+    figure.metrics.map(({ name, unit }) => {
+      const values = all.filter(({ point }) => point.metric === name).map(({ point }) => point.value);
+      return [name, columnFormat(values, unit)];
+    }),
+  );
+  const rows = all.map(({ panel, line, point }) => {
+    const format = formats.get(point.metric) ?? formatNumber;
     const { relative } = point;
     const ratio = (value: number) => formatRatio(figure, value);
     const notes = [
@@ -34,10 +40,9 @@ export function numbersOf(figure: Figure): {
       Line: line.label,
       [figure.x.label]: tickLabel(figure, point.x),
       Throughput: figure.kind === "throughput" ? formatNumber(point.position) : "",
-      [single || "Value"]: point.value === null ? point.status : formatValue(point.value, unit),
-      "95% interval": intervalText(point, unit),
-      "Lowest to highest":
-        point.runs > 1 ? spanText(point.min, point.max, (end) => formatValue(end, unit)) : "",
+      [single || "Value"]: point.value === null ? point.status : format(point.value),
+      "95% interval": intervalText(point, format),
+      "Lowest to highest": point.runs > 1 ? spanText(point.min, point.max, format) : "",
       Change: relative ? ratio(relative.ratio) : "",
       "Interval of the change": relative ? spanText(relative.low, relative.high, ratio) : "",
       Against: relative?.to ?? "",

@@ -25,4 +25,11 @@ export const NAVIGATION: { title: string; links: { to: string; label: string }[]
       { to: "/import", label: "Import" },
     ],
   },
+  {
+    title: "Admin",
+    links: [
+      { to: "/people", label: "People" },
+      { to: "/audit", label: "Audit trail" },
+    ],
+  },
 ];

@@ -3,7 +3,7 @@ import type { Schemas } from "../../api/client";
 import { EngineName, engineLook } from "../../charts/engineStyle";
 import { evidenceText, intervalText } from "../../charts/figure";
 import { PointLink } from "../../charts/PointLink";
-import { columnFormat, formatValue, UNKNOWN } from "../../lib/format";
+import { columnFormat, formatNumber, formatValue, UNKNOWN } from "../../lib/format";
 import { type Column, DataTable } from "../../ui/DataTable";
 import { Section } from "../../ui/Page";
 
@@ -47,7 +47,7 @@ export function RankingTable({ ranking, latency }: { ranking: Schemas["Ranking"]
       title: "95% interval",
       kind: "num",
       secondary: true,
-      cell: (row) => intervalText(row.throughput, "1/s"),
+      cell: (row) => intervalText(row.throughput, formatNumber),
     },
     { title: "At", kind: "nowrap", cell: (row) => row.throughput.value !== null && row.throughput.at },
     { title: `${latency} latency`, kind: "num", cell: aligned("latency_ns", "ns") },

@@ -1,6 +1,6 @@
 import { Group } from "@mantine/core";
 import { Link } from "@tanstack/react-router";
-import { formatBytes, formatTime, formatValue } from "../../lib/format";
+import { columnFormat, formatBytes, formatTime } from "../../lib/format";
 import { type Column, DataTable } from "../../ui/DataTable";
 import { RunTags } from "./RunTags";
 import { describeOptions, type Run } from "./runs";
@@ -46,6 +46,16 @@ function checkboxes(runs: Run[], { ids, set }: NonNullable<Props["selection"]>):
   };
 }
 
+type Fixed = "iops" | "bandwidth_bytes_per_s" | "p50_ns" | "p99_ns";
+
+function metricColumn(runs: Run[], title: string, metric: Fixed, unit: string): Column<Run> {
+  const format = columnFormat(
+    runs.map((run) => run[metric]),
+    unit,
+  );
+  return { title, kind: "num", secondary: metric !== "iops", cell: (run) => format(run[metric]) };
+}
+
 export function RunTable({ runs, selection }: Props) {
   const columns: (Column<Run> | false)[] = [
     selection ? checkboxes(runs, selection) : false,
@@ -73,15 +83,10 @@ export function RunTable({ runs, selection }: Props) {
       cell: (run) => run.poll_queues ?? "unknown",
       secondary: true,
     },
-    { title: "IOPS", kind: "num", cell: (run) => formatValue(run.iops, "1/s") },
-    {
-      title: "Bandwidth",
-      kind: "num",
-      secondary: true,
-      cell: (run) => formatValue(run.bandwidth_bytes_per_s, "B/s"),
-    },
-    { title: "p50", kind: "num", secondary: true, cell: (run) => formatValue(run.p50_ns, "ns") },
-    { title: "p99", kind: "num", secondary: true, cell: (run) => formatValue(run.p99_ns, "ns") },
+    metricColumn(runs, runs.every((run) => run.workload === "block") ? "IOPS" : "Operations/s", "iops", "1/s"),
+    metricColumn(runs, "Bandwidth", "bandwidth_bytes_per_s", "B/s"),
+    metricColumn(runs, "p50", "p50_ns", "ns"),
+    metricColumn(runs, "p99", "p99_ns", "ns"),
     {
       title: "Status",
       cell: (run) => (
