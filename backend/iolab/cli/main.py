@@ -17,7 +17,6 @@ from iolab.cli import (
     sweeps,
     trace,
     up,
-    upgrade,
 )
 from iolab_agent.cli.support import new_app, run_app
 
@@ -35,7 +34,6 @@ app.command()(findings.finding)
 investigate.register(app)
 trace.register(app)
 app.command()(compare.compare)
-upgrade.register(app)
 app.add_typer(hosts.hosts, name="hosts")
 app.command()(share.share)
 app.command()(demo.demo)

@@ -1,5 +1,0 @@
-from typer import Typer
-
-
-def register(app: Typer) -> None:
-    pass
