@@ -23,7 +23,6 @@ import iolab.runs.router
 import iolab.schedules.router
 import iolab.sweeps.router
 import iolab.traces.router
-import iolab.upgrades.router
 from iolab.auth.anonymous import AnonymousFilter
 from iolab.http import health, ui
 from iolab.http.body_limit import BodyLimit
@@ -54,7 +53,6 @@ FEATURES = (
     iolab.schedules.router.router,
     iolab.sweeps.router.router,
     iolab.traces.router.router,
-    iolab.upgrades.router.router,
 )
 
 
