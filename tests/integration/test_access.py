@@ -54,3 +54,18 @@ def test_people_and_agents_cannot_use_each_others_tokens(db, api, anonymous):
     as_agent = {"Authorization": f"Bearer {agent.credentials.token}"}
     assert anonymous.post("/sweeps", json=SWEEP, headers=as_agent).status_code == 401
     assert anonymous.post("/sweeps", json=SWEEP).status_code == 401
+
+
+def test_under_tls_a_plain_page_of_the_same_name_is_another_site(api, monkeypatch):
+    monkeypatch.setattr(get_settings(), "public_url", "https://lab.test")
+    for origin, status in (("https://lab.test", 200), ("http://lab.test", 403)):
+        assert api.delete("/demo", headers={"Host": "lab.test", "Origin": origin}).status_code == status
+
+
+@pytest.mark.parametrize("path", ["/", "/r/none", "/api/v1/session", "/api/v1/runs"])
+def test_every_answer_forbids_foreign_scripts_and_framing(anonymous, path):
+    headers = anonymous.get(get_settings().public_url + path).headers
+    policy = dict(rule.split(" ", 1) for rule in headers["content-security-policy"].split("; "))
+    assert policy.get("script-src", policy["default-src"]) == "'self'"
+    assert policy["frame-ancestors"] == policy["object-src"] == "'none'"
+    assert headers["cache-control"] in ("no-store", "no-cache")

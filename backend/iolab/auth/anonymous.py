@@ -1,6 +1,8 @@
 """Anonymous reading shows results, as a public result set does, and nothing about people or the lab."""
 
 import json
+import re
+from functools import cache
 
 import sqlalchemy as sa
 from fastapi import Request
@@ -9,7 +11,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from iolab.result_sets.redaction import SERIAL_FACTS, Redactor, serials_of
+from iolab.result_sets.redaction import SERIAL_FACTS, serials_of
 from iolab.runs.models import EnvironmentRow
 
 # By name. A route is closed until it is listed here, and must then answer in JSON.
@@ -46,10 +48,18 @@ def _known_serials(db: Session) -> list[str]:
 
 
 def _filtered(body: bytes, serials: list[str]) -> bytes:
-    data = json.loads(body)
-    if isinstance(data, dict):
-        data |= {name: [] for name in _EMPTIED if name in data}
-    return json.dumps(Redactor(serials, ())(data), separators=(",", ":")).encode()
+    pattern = re.compile("|".join(map(re.escape, sorted(serials, key=len, reverse=True))), re.IGNORECASE)
+    hide = cache(lambda text: pattern.sub("hidden", text) if serials else text)
+
+    def walk(data: object) -> object:
+        if isinstance(data, dict):
+            kept = (name for name in data if name not in SERIAL_FACTS)
+            return {hide(name): [] if name in _EMPTIED else walk(data[name]) for name in kept}
+        if isinstance(data, list):
+            return [walk(item) for item in data]
+        return hide(data) if isinstance(data, str) else data
+
+    return json.dumps(walk(json.loads(body)), separators=(",", ":")).encode()
 
 
 class AnonymousFilter:

@@ -12,7 +12,7 @@ _turns = RunVar[Semaphore]("turns")
 
 
 async def _wait_for_turn() -> AsyncIterator[None]:
-    """Requests beyond the pool wait here, and not in threads, which those with a connection need to finish."""
+    """Requests beyond the pool wait here, not in threads, which those with a connection need to finish."""
     if _turns.get(None) is None:
         _turns.set(Semaphore(POOL_SIZE))
     async with _turns.get():

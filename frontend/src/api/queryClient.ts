@@ -4,16 +4,20 @@ import { ApiError } from "./client";
 export const SESSION_KEY = ["session"];
 export const OUTAGE_KEY = ["outage"];
 
-function noteFailure(error: Error) {
+function noteFailure(error: Error, isSession = false) {
   if (!(error instanceof ApiError)) return;
-  if (error.status === 401) queryClient.setQueryData(SESSION_KEY, null);
+  // The session has ended, or the role has changed.
+  if ([401, 403].includes(error.status) && !isSession)
+    void queryClient.invalidateQueries({ queryKey: SESSION_KEY });
   if (error.unavailable) queryClient.setQueryData(OUTAGE_KEY, error.message);
 }
 
 export const queryClient = new QueryClient({
-  queryCache: new QueryCache({ onError: noteFailure }),
+  queryCache: new QueryCache({
+    onError: (error, { queryKey }) => noteFailure(error, queryKey[0] === SESSION_KEY[0]),
+  }),
   mutationCache: new MutationCache({
-    onError: noteFailure,
+    onError: (error) => noteFailure(error),
     // Any change can move any figure. Only what is on screen is fetched again.
     onSuccess: () => void queryClient.invalidateQueries(),
   }),

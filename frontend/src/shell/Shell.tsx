@@ -2,6 +2,7 @@ import { Burger, Button, useComputedColorScheme, useMantineColorScheme } from "@
 import { Link, Outlet } from "@tanstack/react-router";
 import { useState } from "react";
 import { DemoBanner } from "../charts/DemoBanner";
+import { mayOpen, type Session } from "../features/session/access";
 import { useSession, useSignOut } from "../features/session/session";
 import { NAVIGATION } from "./navigation";
 import { OutageBanner } from "./OutageBanner";
@@ -32,10 +33,11 @@ export function Shell() {
             />
           )}
         </div>
-        {session.data && <Navigation onFollow={() => setMenuOpen(false)} />}
+        {session.data && <Navigation session={session.data} onFollow={() => setMenuOpen(false)} />}
         <div className={classes.account}>
+          {session.data && <Account session={session.data} onFollow={() => setMenuOpen(false)} />}
           <SchemeSwitch />
-          {session.data && <SignOut name={session.data.name} />}
+          {session.data?.via === "session" && <SignOut name={session.data.name} />}
         </div>
       </header>
       <main id="content" className={classes.content} tabIndex={-1}>
@@ -47,10 +49,19 @@ export function Shell() {
   );
 }
 
-function Navigation({ onFollow }: { onFollow: () => void }) {
+interface MenuProps {
+  session: Session;
+  onFollow: () => void;
+}
+
+function Navigation({ session, onFollow }: MenuProps) {
+  const groups = NAVIGATION.map(({ title, links }) => ({
+    title,
+    links: links.filter(({ to }) => mayOpen(session, to)),
+  })).filter(({ links }) => links.length);
   return (
     <nav className={classes.navigation} aria-label="Pages">
-      {NAVIGATION.map(({ title, links }) => (
+      {groups.map(({ title, links }) => (
         <div key={title}>
           <p>{title}</p>
           {links.map(({ to, label }) => (
@@ -66,6 +77,15 @@ function Navigation({ onFollow }: { onFollow: () => void }) {
         </div>
       ))}
     </nav>
+  );
+}
+
+function Account({ session, onFollow }: MenuProps) {
+  const anonymous = session.via === "anonymous";
+  return (
+    <Link to={anonymous ? "/sign-in" : "/account"} className={classes.person} onClick={onFollow}>
+      {anonymous ? "Sign in" : session.name} {!anonymous && <small>{session.role}</small>}
+    </Link>
   );
 }
 
@@ -87,10 +107,10 @@ function SignOut({ name }: { name: string }) {
       size="compact-xs"
       c="dimmed"
       fw={400}
-      maw="100%"
+      aria-label={`Sign out ${name}`}
       onClick={() => signOut.mutate()}
     >
-      Sign out {name}
+      Sign out
     </Button>
   );
 }

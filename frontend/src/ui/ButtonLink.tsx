@@ -1,8 +1,13 @@
 import { Button, type ButtonProps } from "@mantine/core";
 import { createLink } from "@tanstack/react-router";
 import type { ComponentPropsWithRef } from "react";
+import { mayOpen } from "../features/session/access";
+import { useSession } from "../features/session/session";
 
-/** A router link that looks like a button. */
-export const ButtonLink = createLink((props: ButtonProps & Omit<ComponentPropsWithRef<"a">, "style">) => (
-  <Button component="a" {...props} />
-));
+function Anchor(props: ButtonProps & Omit<ComponentPropsWithRef<"a">, "style">) {
+  const path = props.href?.split(/[?#]/)[0] ?? "/";
+  return mayOpen(useSession().data, path) && <Button component="a" {...props} />;
+}
+
+/** A router link that looks like a button. It is left out for a reader who may not open its page. */
+export const ButtonLink = createLink(Anchor);

@@ -1,8 +1,9 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { api, unwrap } from "../../api/client";
 import { SESSION_KEY } from "../../api/queryClient";
+import { hasRole } from "./access";
 
-/** Its data is the user, or null when nobody is signed in. */
+/** Its data is who is reading, or null for someone who may see nothing. */
 export function useSession() {
   return useQuery({
     queryKey: SESSION_KEY,
@@ -12,9 +13,14 @@ export function useSession() {
 }
 
 /** Whether to offer controls that change data. The server decides in any case. */
-export function useCanOperate(): boolean {
-  const role = useSession().data?.role;
-  return role === "operator" || role === "admin";
+export const useCanOperate = () => hasRole(useSession().data, "operator");
+
+export const useIsAdmin = () => hasRole(useSession().data, "admin");
+
+/** False for an anonymous reader, who sees results and nothing about people or the lab. */
+export function useSignedIn(): boolean {
+  const session = useSession().data;
+  return !!session && session.via !== "anonymous";
 }
 
 export function useSignOut() {
