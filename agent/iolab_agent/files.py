@@ -1,7 +1,20 @@
-"""Files that must survive a crash."""
+"""Files that must survive a crash, and paths in the configuration."""
 
 import os
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+
+def _absolute(path: Path) -> Path:
+    # Or the same name would mean something else wherever the agent happened to be started.
+    if not path.is_absolute() or "\0" in str(path):
+        raise ValueError("write the whole path, starting with /")
+    return path
+
+
+WholePath = Annotated[Path, AfterValidator(_absolute)]
 
 
 def write_durably(path: Path, content: bytes) -> None:

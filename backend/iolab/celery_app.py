@@ -12,6 +12,7 @@ BROKER_TIMEOUTS: dict[str, Any] = {"socket_connect_timeout": 2, "socket_timeout"
 TASK_MODULES = [
     "iolab.models",
     "iolab.findings.tasks",
+    "iolab.investigations.tasks",
     "iolab.jobs.tasks",
     "iolab.reboots.tasks",
     "iolab.schedules.tasks",
@@ -24,6 +25,7 @@ PERIODIC_TASKS = {
     "iolab.enforce_reboot_deadlines": 5,
     "iolab.submit_scheduled_sweeps": 15,
     "iolab.refresh_findings": 3,
+    "iolab.tend_investigations": 10,
     "iolab.send_notifications": 3,
 }
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from iolab_agent.boots.cmdline import MARKER, build_cmdline
 from iolab_agent.boots.config import BootConfig
 from iolab_agent.boots.grub import Grub
-from iolab_agent.boots.kernels import InstalledKernel, installed_kernels
+from iolab_agent.boots.kernels import BuiltKernels, InstalledKernel, installed_kernels
 from iolab_agent.boots.kexec import Kexec
 from iolab_agent.boots.system import Method, System
 from iolab_agent.boots.systemd_boot import SystemdBoot
@@ -47,6 +47,7 @@ class Booter:
         self._system = system or System()
         self._tree = Tree(self._system.root)
         self._memory_file = state_dir / "boots.json"
+        self._built = BuiltKernels(state_dir, self._system.root)
         self._x86 = self._system.machine == "x86_64"
         methods: dict[str, Method] = {
             "grub": Grub(self._system, config.grub_flag_dir),
@@ -61,7 +62,7 @@ class Booter:
         parameters = parse_cmdline(default.cmdline if default else "")
         return BootAbilities(
             method=self._config.method,
-            kernels=sorted(self._kernels(default)),
+            kernels=sorted(self._kernels(default).keys() - self._built.releases()),
             default_kernel=default.kernel if default else None,
             default_parameters={
                 name: value for name, value in parameters.items() if parameter_bears_on_io(name)
@@ -109,7 +110,8 @@ class Booter:
         def refusal(reason: str | None) -> InputError:
             return InputError(f"{profile.describe()} cannot be booted: {reason}.")
 
-        reason = why_unbootable(profile, self.abilities())
+        kernels = self._kernels(default)
+        reason = why_unbootable(profile, self.abilities().model_copy(update={"kernels": sorted(kernels)}))
         if reason or default is None:
             raise refusal(reason)
         cmdline = build_cmdline(default.cmdline, profile, x86=self._x86)
@@ -118,7 +120,7 @@ class Booter:
             raise refusal(reason)
         if len(" ".join(cmdline).encode()) > _MAX_CMDLINE_BYTES:
             raise refusal(f"its command line is longer than {_MAX_CMDLINE_BYTES} bytes")
-        return self._kernels(default)[profile.kernel or default.kernel], cmdline
+        return kernels[profile.kernel or default.kernel], cmdline
 
     def _running(self) -> _DefaultBoot:
         return _DefaultBoot(

@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from iolab_agent.files import write_durably
 
 _IMAGE = re.compile(r"(?:vmlinuz|vmlinux|Image)-(?!0-rescue)(.+)(?<!\.old)(?<!\.hmac)(?<!\.[gx]z)")
 _INITRDS = ("initrd.img-{}", "initramfs-{}.img", "initrd-{}")
@@ -26,6 +29,29 @@ class InstalledKernel:
 def installed_kernels(root: Path) -> dict[str, InstalledKernel]:
     found = [*_in_boot_entries(root), *_in_boot(root / "boot")]
     return {release: kernel for release, kernel in found if _RELEASE.fullmatch(release)}
+
+
+class BuiltKernels:
+    """Those that a bisection's hook has installed. They can be booted, but are not offered to sweeps."""
+
+    def __init__(self, state_dir: Path, root: Path) -> None:
+        self._file, self._root = state_dir / "built-kernels", root
+
+    def releases(self) -> set[str]:
+        # The shipped hook's are known by name, even if the agent died while it ran.
+        built = {release for release in installed_kernels(self._root) if "-iolab-g" in release}
+        with suppress(FileNotFoundError):
+            built.update(self._file.read_text().split())
+        return built
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Whatever is installed meanwhile is one of them."""
+        others = installed_kernels(self._root).keys() - self.releases()
+        try:
+            yield
+        finally:
+            write_durably(self._file, "\n".join(installed_kernels(self._root).keys() - others).encode())
 
 
 def _in_boot(boot: Path) -> Iterator[tuple[str, InstalledKernel]]:

@@ -1,13 +1,16 @@
 """`iolab-agent bench`: measure one case here, with no server."""
 
+import functools
+import inspect
 import os
 import signal
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -38,7 +41,15 @@ _ASSUMED_HOT = Check(
 )
 
 
-def bench(
+@dataclass(frozen=True)
+class BenchJob:
+    spec: JobSpec
+    target: Path
+    overwrite: bool
+    cache_assumed: bool
+
+
+def _job_of(
     target: Annotated[
         Path | None,
         typer.Option(
@@ -75,17 +86,7 @@ def bench(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Allow writes that DESTROY what the file or device holds.")
     ] = False,
-    print_fio_job: Annotated[
-        bool, typer.Option("--print-fio-job", help="Print the equivalent fio job, and measure nothing.")
-    ] = False,
-    as_json: JsonFlag = False,
-) -> None:
-    """Measure one case on this host, and check the result. Needs no server.
-
-    Example: iolab-agent bench --target /mnt/scratch --engine libaio --iodepth 32 --runtime 10s
-
-    Example: iolab-agent bench --target /mnt/scratch --iodepth 64 -o rate=20k -o arrival=poisson -o zipf=0.99
-    """
+) -> BenchJob:
     stated = _parse_options(workload, option or [])
     if workload == "block":
         rw, block_size = "randread" if rw is None else rw, "4k" if block_size is None else block_size
@@ -110,13 +111,48 @@ def bench(
     check_runnable(spec)
     if target is None and workload != "ipc":
         raise InputError("Say where to measure: give --target a directory, a file or a block device.")
-    target = target or Path()
+    return BenchJob(spec, target or Path(), overwrite, cache_assumed=buffered and "cache" not in stated)
+
+
+def with_job_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options that describe a job, in place of its parameter `job: BenchJob`."""
+    options = inspect.signature(_job_of).parameters
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        job = _job_of(**{name: arguments.pop(name) for name in options})
+        command(job=job, **arguments)
+
+    parameters = [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for own in inspect.signature(command).parameters.values()
+        for parameter in (options.values() if own.name == "job" else [own])
+    ]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+@with_job_options
+def bench(
+    job: BenchJob,
+    print_fio_job: Annotated[
+        bool, typer.Option("--print-fio-job", help="Print the equivalent fio job, and measure nothing.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Measure one case on this host, and check the result. Needs no server.
+
+    Example: iolab-agent bench --target /mnt/scratch --engine libaio --iodepth 32 --runtime 10s
+
+    Example: iolab-agent bench --target /mnt/scratch --iodepth 64 -o rate=20k -o arrival=poisson -o zipf=0.99
+    """
     if print_fio_job:
-        _print_fio_job(spec, target, as_json)
+        _print_fio_job(job.spec, job.target, as_json)
         return
 
-    runs = measure_once(spec, target, overwrite)
-    if buffered and "cache" not in stated:
+    runs = measure_once(job.spec, job.target, job.overwrite)
+    if job.cache_assumed:
         for run in runs:
             run.checks = [*run.checks, _ASSUMED_HOT] if run.status == "ok" else run.checks
     (print_json if as_json else print_runs)(runs)

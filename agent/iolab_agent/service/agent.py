@@ -5,6 +5,7 @@ import threading
 import time
 from dataclasses import dataclass, field
 
+from iolab_agent.bisection.errands import Errands
 from iolab_agent.boots.booter import Booter
 from iolab_agent.errors import InputError, IolabError
 from iolab_agent.host.inspection import inspect
@@ -15,6 +16,7 @@ from iolab_agent.service.job_log import job_log
 from iolab_agent.service.report import build_report
 from iolab_agent.service.server import RefusedError, Server
 from iolab_agent.service.spool import Spool
+from iolab_agent.wire.bisection import Answer
 from iolab_agent.wire.boot import BootProfile
 from iolab_agent.wire.protocol import Heartbeat, Held, Lease, Outcome
 
@@ -83,17 +85,28 @@ class Agent:
             in_hand.stop.set()
         try:
             with job_log() as logged:
-                log.info("Job %d: %s on %s.", lease.job_id, lease.spec.case.describe(), lease.target)
-                runs, trace = self._executor.execute(lease, in_hand.stop)
-                for run in runs:
-                    log.info("Job %d: %s. %s", lease.job_id, run.status, run.reason or "")
-                self._spool.add(Outcome(**dict(in_hand.held), runs=runs, trace=trace, log=logged()))
+                outcome = self._carry_out(lease, in_hand)
+                self._spool.add(outcome.model_copy(update={"log": logged()}))
         except Interrupted:
             log.info("Job %d was stopped.", lease.job_id)
             self._server.release(in_hand.held)
         finally:
             self._in_hand = None
         self._spool.flush(self._server.upload)
+
+    def _carry_out(self, lease: Lease, in_hand: _InHand) -> Outcome:
+        if lease.errand:
+            log.info("Job %d: %s.", lease.job_id, lease.errand.describe())
+            answer = Answer(problem="Bisecting is not granted: add [bisect] to the agent's configuration.")
+            if config := self._config.bisect:
+                answer = Errands(config, self._config.state_dir).run(lease.errand, in_hand.stop)
+            log.info("Job %d: %s", lease.job_id, answer.problem or "ok.")
+            return Outcome(**dict(in_hand.held), runs=[], answer=answer)
+        log.info("Job %d: %s on %s.", lease.job_id, lease.spec.case.describe(), lease.target)
+        runs, trace = self._executor.execute(lease, in_hand.stop)
+        for run in runs:
+            log.info("Job %d: %s. %s", lease.job_id, run.status, run.reason or "")
+        return Outcome(**dict(in_hand.held), runs=runs, trace=trace)
 
     def _catch_up(self) -> None:
         self._spool.flush(self._server.upload)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
     ConfigDict,
     Discriminator,
@@ -15,23 +14,18 @@ from pydantic import (
     model_validator,
 )
 
+from iolab_agent.bisection.config import BisectConfig, BudgetConfig
 from iolab_agent.boots.config import BootConfig
 from iolab_agent.checks.evidence import Rated
 from iolab_agent.commands.config import BenchmarkConfig, BenchmarkName
 from iolab_agent.drives.grants import DriveGrant, Grant
 from iolab_agent.errors import InputError, explain_problem
+from iolab_agent.files import WholePath
 from iolab_agent.wire.base import Name
 
 
-def _absolute(path: Path) -> Path:
-    # Or the same name would measure whichever file system the agent happened to be started in.
-    if not path.is_absolute() or "\0" in str(path):
-        raise ValueError("write the whole path, starting with /")
-    return path
-
-
 class DirectoryTarget(Grant):
-    directory: Annotated[Path, AfterValidator(_absolute)]
+    directory: WholePath
     rated: Rated | None = None
 
 
@@ -66,6 +60,8 @@ class AgentConfig(BaseModel):
     targets: dict[Name, TargetConfig] = Field(default_factory=dict)
     benchmarks: dict[BenchmarkName, BenchmarkConfig] = Field(default_factory=dict, max_length=200)
     boots: BootConfig | None = None
+    bisect: BisectConfig | None = None
+    auto_investigate: BudgetConfig | None = None
 
     @model_validator(mode="after")
     def _own_scratch_by_default(self) -> Self:

@@ -20,7 +20,7 @@ class Spool:
         directory.mkdir(parents=True, exist_ok=True)
 
     def add(self, outcome: Outcome) -> None:
-        name = f"{outcome.job_id:012d}-{outcome.runs[0].id}.json"
+        name = f"{outcome.job_id:012d}-{outcome.runs[0].id if outcome.runs else outcome.token}.json"
         content = outcome.model_dump_json().encode()
         with self._lock:
             try:

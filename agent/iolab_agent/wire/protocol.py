@@ -1,16 +1,17 @@
 """What agent and server say to each other. Celery carries only a job's id; the rest goes over HTTP."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, field_serializer
+from pydantic import Field, field_serializer, model_validator
 
 from iolab_agent.wire.base import Bytes, Count, Name, Text, WireModel
+from iolab_agent.wire.bisection import Answer, BisectAbilities, Budget, Errand
 from iolab_agent.wire.boot import BootAbilities, BootProfile
 from iolab_agent.wire.environment import Environment, Inspection
 from iolab_agent.wire.job import JobSpec, Tool
 from iolab_agent.wire.preparation import Preparation
 from iolab_agent.wire.run import Check, Run
-from iolab_agent.wire.trace import Trace
+from iolab_agent.wire.trace import Missing, Trace
 
 JOB_TASK = "iolab.run_job"
 JOB_QUEUE = "jobs"
@@ -42,8 +43,12 @@ class HostReport(WireModel):
     cpus: Count | None = Field(default=None, description="How many CPUs the agent may use.")
     tools: list[Tool] = Field(default_factory=list, max_length=10)
     benchmarks: list[Name] = Field(default_factory=list, max_length=200, description="The user's own.")
-    cannot_trace: Text | None = Field(default=None, description="What a diagnostic run lacks, if anything.")
+    cannot_trace: Missing | None = Field(
+        default=None, description="What a diagnostic run would lack. Null from an agent too old to make one."
+    )
     boots: BootAbilities | None = Field(default=None, description="Null unless reboots are granted.")
+    bisect: BisectAbilities | None = Field(default=None, description="Null unless a repository is named.")
+    auto_investigate: Budget | None = None
 
 
 class Held(WireModel):
@@ -57,6 +62,7 @@ class Lease(Held):
     target: Name
     spec: JobSpec
     preparation: Preparation = Field(default_factory=Preparation)
+    errand: Errand | None = Field(default=None, description="To be done in place of measuring `spec`.")
 
     @field_serializer("preparation", when_used="json")
     def _only_what_is_asked(self, preparation: Preparation) -> dict[str, Any]:
@@ -85,6 +91,13 @@ class RebootRefusal(WireModel):
 class Outcome(Held):
     """Also the format of a spool file."""
 
-    runs: list[Run] = Field(min_length=1, max_length=100)
+    runs: list[Run] = Field(max_length=100)
+    answer: Answer | None = Field(default=None, description="To an errand, which has no runs.")
     trace: Trace | None = None
     log: Text = ""
+
+    @model_validator(mode="after")
+    def _runs_or_answer(self) -> Self:
+        if bool(self.runs) == (self.answer is not None):
+            raise ValueError("give either runs or the answer to an errand")
+        return self

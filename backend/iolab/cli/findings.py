@@ -10,6 +10,7 @@ from iolab.cli.filters import as_params, split_commas, with_filters
 from iolab.cli.output import print_table
 from iolab.findings.phrases import counted, figure, interval, printable
 from iolab.findings.schemas import CommentCreate, DifferenceOut, FindingDetail, FindingOut
+from iolab.investigations.account import describe_shares
 from iolab.runs.filters import CellFilter
 from iolab_agent.cli.support import JsonFlag, print_json
 
@@ -26,7 +27,10 @@ def findings(
     state: Annotated[list[str] | None, typer.Option(metavar="A,B", help=f"Only these: {_STATES}.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """List regressions and improvements with their causes, up to date with all stored runs."""
+    """List regressions and improvements with their causes, up to date with all stored runs.
+
+    Example: iolab findings --host lab1 --metric p99_ns
+    """
     params = as_params(filters) | {"metric": metric, "state": split_commas(state, "state")}
     found = Client().get("/findings", params=params)
     if as_json:
@@ -48,7 +52,12 @@ def finding(
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show one finding, triage it, or write its report."""
+    """Show one finding, triage it, or write its report.
+
+    Example: iolab finding 7 --state confirmed --comment "Also on the second drive"
+
+    Example: iolab finding 7 --report
+    """
     client, path = Client(), f"/findings/{finding_id}"
     if state is not None or comment is not None:
         body = CommentCreate.model_validate({"state": state, "text": comment or ""})
@@ -97,6 +106,10 @@ def _print_detail(finding: FindingDetail, url: str) -> None:
     print(_headline(finding))
     for note in [*([] if finding.current else ["The runs no longer bear this out."]), *finding.caveats]:
         print(f"  Note: {printable(note)}")
+    if shares := finding.explanation.shares:
+        print(printable(f"  Of the change, {describe_shares(shares)}."))
+    for commit in (suspects := finding.explanation.suspects):
+        print(printable(f"  {'Commit' if len(suspects) == 1 else 'Suspect'}: {commit.describe()}"))
     print()
     print_table(
         ["Target", "Case", "Before>", "After>", "Change>", "95% interval>"],

@@ -1,11 +1,13 @@
 """What is kept of a change that the analysis found."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import BaseModel
 
+from iolab.analysis.cells import Cell
 from iolab.analysis.changes import Change
-from iolab.analysis.differences import unknown_settings
+from iolab.analysis.differences import Difference, is_iommu_request, unknown_settings
 from iolab.analysis.steps import Step
 from iolab.findings.inputs import series_fields
 from iolab.findings.schemas import DifferenceOut
@@ -26,12 +28,14 @@ class Evidence(BaseModel):
     boot_after: int
 
 
-def stored_fields(change: Change) -> dict[str, Any]:
+def stored_fields(change: Change, cells: Sequence[Cell]) -> dict[str, Any]:
     """The columns of a finding that every recomputation sets."""
     step = change.witness
     before, after = step.before.state, step.after.state
     evidence = Evidence(
-        settings=[DifferenceOut.model_validate(setting) for setting in step.settings],
+        settings=[
+            DifferenceOut.model_validate(setting) for setting in [*step.settings, *_new_defaults(step, cells)]
+        ],
         unknown_settings=unknown_settings(before.settings, after.settings),
         only_under=step.only_under,
         layer=change.layer,
@@ -54,6 +58,24 @@ def stored_fields(change: Change) -> dict[str, Any]:
         "evidence": evidence.model_dump(mode="json"),
         "series": series,
     }
+
+
+def _new_defaults(step: Step, cells: Sequence[Cell]) -> list[Difference]:
+    """Where the IOMMU is the cause and came with a kernel, the options of that kernel that brought it."""
+    named = {setting.name for setting in step.settings}
+    if step.cause != "environment" or "iommu" not in named:
+        return []
+    facts = {
+        cell.environment.kernel: cell.environment.facts
+        for cell in cells
+        if cell.series == step.series and cell.environment.facts
+    }
+    old, new = facts.get(step.last_release, {}), facts.get(step.first_release, {})
+    return [
+        Difference(name, old[name], new[name], bears_on_io=True)
+        for name in sorted(old.keys() & new.keys() - named)
+        if is_iommu_request(name) and old[name] != new[name]
+    ]
 
 
 def _moved_series(step: Step) -> dict[str, Any]:

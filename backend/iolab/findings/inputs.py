@@ -17,6 +17,7 @@ from iolab.runs.queries import metric_kinds, select_cells
 from iolab_agent.errors import InputError
 from iolab_agent.wire.case import Case
 from iolab_agent.wire.environment import Environment
+from iolab_agent.wire.run import part_label
 
 SHOWN_DIFFERENCES = 100
 
@@ -96,10 +97,10 @@ def series_fields(series: analysis.Series, metric: str) -> dict[str, Any]:
     case = series.case
     # The direction goes without saying, unless the case has several.
     several = series.direction and case.rw and series.direction not in case.rw
-    parts = [series.direction if several else None, series.group]
+    part = part_label(series.group, series.direction if several or series.group else None)
     return {
         **{name: getattr(series, name) for name in ("host", "target", "case_id", "direction", "group")},
         **{name: getattr(case, name) for name in ("engine", "rw", "block_size", "iodepth")},
-        "label": " ".join([case.describe(), *(f"({part})" for part in parts if part)]),
+        "label": f"{case.describe()} ({part})" if part else case.describe(),
         "metric": metric,
     }

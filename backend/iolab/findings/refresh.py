@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session, undefer
 
 from iolab.analysis.changes import find_changes, is_watched
+from iolab.audit.recording import commit_unrecorded
 from iolab.db import database_now, one_of
 from iolab.findings.evidence import stored_fields
 from iolab.findings.inputs import directed_metrics, load_cells
@@ -16,7 +17,7 @@ from iolab.notifications.outbox import announce
 from iolab.runs.filters import CellFilter
 
 # Raise it when the analysis changes, and every host is analysed again.
-METHOD = 2
+METHOD = 3
 _ANALYSIS_LOCK = 0x66696E64
 
 
@@ -58,7 +59,7 @@ def refresh_host(db: Session, host_id: int, metric: str | None = None) -> None:
                     announce(db, finding_id=finding.id)
         now = database_now(db)
         db.merge(Analysis(host_id=host_id, runs_version=host.runs_version, method=METHOD, analysed_at=now))
-    db.commit()
+    commit_unrecorded(db)
 
 
 def _recompute(db: Session, host_id: int, name: str, asked: str | None) -> list[Finding]:
@@ -70,7 +71,7 @@ def _recompute(db: Session, host_id: int, name: str, asked: str | None) -> list[
     cells = load_cells(db, CellFilter(host=[name]), wanted)
     measured = {metric for cell in cells for metric in cell.values}
     changes = find_changes(cells, {metric: metrics[metric].better for metric in measured})
-    fields = [stored_fields(change) for change in changes]
+    fields = [stored_fields(change, cells) for change in changes]
     findings = [Finding(host_id=host_id, current=True, **one) for one in fields]
 
     known = match(stored, findings)

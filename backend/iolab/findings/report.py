@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from iolab.analysis.differences import precedence
 from iolab.analysis.kernels import parse_kernel
 from iolab.charts.spec import ChartSpec
+from iolab.findings.git_names import git_name
 from iolab.findings.models import Analysis
 from iolab.findings.phrases import counted, figure, interval, joined, printable
 from iolab.findings.schemas import FindingDetail, Report
@@ -26,7 +27,6 @@ from iolab_agent.wire.environment import Environment
 _WIDTH = 72
 _SHOWN_SERIES = 24
 _SHOWN_DIFFERENCES = 12
-_COMMIT = re.compile(r"-g([0-9a-f]{7,40})\b")
 _PLAIN_SUFFIX = re.compile(r"(-rc\d+)?(-\d+-g[0-9a-f]+)?\+?")
 _HARDWARE = ("machine", "cpu_model", "cpu_count", "microcode", "distribution", "compiler")
 
@@ -37,8 +37,10 @@ def write_report(db: Session, finding_id: int, author: str) -> Report:
         parts = ["Do not send this to a kernel mailing list.", finding.verdict, objection]
         return Report(sendable=False, text=_paragraphs(*map(_wrap, parts), finding_url(finding.id)))
     before, after = finding.environment_before, finding.environment_after
-    old, new = _git_name(before), _git_name(after)
+    old, new = git_name(before), git_name(after)
     what = f"{finding.metric.label} {'up' if finding.change > 0 else 'down'} {abs(finding.change):.0%}"
+    suspects = finding.explanation.suspects
+    where = f"since {suspects[0].describe()}" if len(suspects) == 1 else f"from {old} to {new}"
     notes = list(finding.caveats)
     if vendor := [one.kernel or "" for one in (before, after) if not _is_upstream(one)]:
         notes.append(f"Going by the name, {joined(vendor)} may carry patches that are not upstream.")
@@ -49,11 +51,9 @@ def write_report(db: Session, finding_id: int, author: str) -> Report:
     return Report(
         sendable=True,
         text=_paragraphs(
-            printable(
-                f"Subject: [REGRESSION] {joined(engines(finding.series), most=3)}: {what} from {old} to {new}"
-            ),
+            printable(f"Subject: [REGRESSION] {joined(engines(finding.series), most=3)}: {what} {where}"),
             _wrap(finding.verdict),
-            printable(f"#regzbot introduced: {old}..{new}"),
+            *_bisection(finding, f"{old}..{new}"),
             _table(finding),
             _section("Hardware and settings:", _setup(after)),
             _section("Other differences, none known to bear on I/O:", others[:_SHOWN_DIFFERENCES]),
@@ -62,6 +62,33 @@ def write_report(db: Session, finding_id: int, author: str) -> Report:
             f"All runs:\n{_permalink(db, finding, author)}",
         ),
     )
+
+
+def _bisection(finding: FindingDetail, releases: str) -> list[str]:
+    """The paragraphs on the commit, where one was found, and the line for the regression tracker."""
+    suspects, last_good = finding.explanation.suspects, finding.explanation.last_good
+    if not suspects or last_good is None:
+        return [printable(f"#regzbot introduced: {releases}")]
+    if len(suspects) == 1:
+        heading, introduced = "It was bisected to this commit:", suspects[0].id[:12]
+    else:
+        heading = "It was bisected to these commits, of which only the first could be tested:"
+        introduced = f"{last_good.id[:12]}..{suspects[0].id[:12]}"
+    against = "its parent" if suspects[0].parent == last_good.id else last_good.id[:12]
+    return [
+        "\n".join(
+            [
+                heading,
+                *(
+                    printable(f"  {line}")
+                    for one in suspects
+                    for line in (one.describe(), f"  by {one.author}")
+                ),
+            ]
+        ),
+        _wrap(f"Builds of {suspects[0].id[:12]} and {against}, measured in turn, bear that out."),
+        f"#regzbot introduced: {introduced}",
+    ]
 
 
 def _objection(finding: FindingDetail) -> str | None:
@@ -73,25 +100,14 @@ def _objection(finding: FindingDetail) -> str | None:
         return "It is an improvement, not a regression."
     if finding.cause == "environment":
         return f"One kernel was measured under both values of {settings}, and the change follows the setting."
-    if finding.cause == "confounded":
+    # A commit that was told from its parent under one set of settings is not confounded.
+    if finding.cause == "confounded" and not finding.explanation.suspects:
         return f"The runs cannot tell the kernel from {settings}. {finding.experiment}"
     if finding.synthetic:
         return "The data is synthetic: nothing was measured."
-    if _git_name(before) == _git_name(after):
+    if git_name(before) == git_name(after) and not finding.explanation.suspects:
         return "Both sides are builds of one upstream version, so look at how they were built and patched."
     return None
-
-
-def _git_name(environment: Environment) -> str:
-    """The commit or tag that a kernel was built from."""
-    release = environment.kernel or ""
-    if commit := _COMMIT.search(release):
-        return commit[1]
-    version = parse_kernel(environment.facts.get("upstream_version", "")) or parse_kernel(release)
-    if version is None:
-        return release
-    patch = f".{version.patch}" if version.patch else ""
-    return f"v{version.major}.{version.minor}{patch}{'' if version.rc is None else f'-rc{version.rc}'}"
 
 
 def _is_upstream(environment: Environment) -> bool:

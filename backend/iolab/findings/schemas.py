@@ -3,6 +3,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from iolab.investigations.account import Explanation
 from iolab.runs.filters import CellFilter
 from iolab.schemas import Request, Response
 from iolab_agent.wire.base import Name, Text
@@ -103,6 +104,7 @@ class FindingDetail(FindingOut):
     differences: list[DifferenceOut] = Field(description="Those that bear on I/O, then the rest, ranked.")
     more_differences: int = Field(description="How many were left off the end of `differences`.")
     filters: dict[str, list[str]] = Field(description="Run filters that select its series on every kernel.")
+    explanation: Explanation = Field(description="What its investigations have found.")
     comments: list[CommentOut]
     notifications: list[DeliveryOut]
 

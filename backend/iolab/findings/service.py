@@ -25,6 +25,8 @@ from iolab.findings.schemas import (
     Severity,
 )
 from iolab.hosts.models import Host, Target
+from iolab.investigations.account import Explanation
+from iolab.investigations.models import Investigation
 from iolab.notifications.models import Notification
 from iolab.runs.filters import CellFilter
 from iolab.runs.models import CaseRow, Cell, EnvironmentRow
@@ -77,6 +79,7 @@ def finding_detail(db: Session, finding_id: int, metric: str | None = None) -> F
             "differences": differences[:SHOWN_DIFFERENCES],
             "more_differences": len(differences[SHOWN_DIFFERENCES:]),
             "filters": _filters(series),
+            "explanation": _explanation(db, finding_id),
             "comments": db.scalars(comments).all(),
             "notifications": db.scalars(deliveries).all(),
         }
@@ -102,6 +105,17 @@ def add_comment(db: Session, finding_id: int, body: CommentCreate, author: str) 
     db.add(comment)
     db.flush()
     return comment
+
+
+def _explanation(db: Session, finding_id: int) -> Explanation:
+    """The latest shares, and the latest commits, that any investigation has come to."""
+    accounts = sa.select(Investigation.account).where(Investigation.finding_id == finding_id)
+    found = Explanation()
+    for one in map(Explanation.model_validate, db.scalars(accounts.order_by(Investigation.id))):
+        found.shares = one.shares or found.shares
+        if one.suspects:
+            found.suspects, found.last_good = one.suspects, one.last_good
+    return found
 
 
 def _rows(db: Session, metric: str | None, conditions: Sequence[sa.ColumnElement[bool]]) -> Sequence[Any]:

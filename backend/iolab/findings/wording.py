@@ -23,9 +23,14 @@ def verdict(finding: Finding, evidence: Evidence, metric: MetricOut, series: Seq
     size = f"{largest}%" if largest == smallest else f"{smallest} to {largest}%"
     what = f"{metric.label} {'rose' if series[0].change > 0 else 'fell'} by {size} for {_cases(series)}"
     if finding.cause == "environment":
-        return (
-            f"{what} on {evidence.after.kernel} because {_changed(evidence.settings)}; it is not the kernel."
-        )
+        causes = _adjustable(evidence.settings)
+        options = [
+            f"{one.name.removeprefix('config.')}={one.after}"
+            for one in evidence.settings
+            if one not in causes
+        ]
+        default = f" ({finding.kernel_after} is built with {joined(options)})" if options else ""
+        return f"{what} on {evidence.after.kernel} because {_changed(causes)}{default}; it is not the kernel."
     before, after = kernel_names(finding, evidence)
     if finding.cause == "confounded":
         together = _changed(evidence.settings)

@@ -9,9 +9,11 @@ from iolab.db import after_commit, database_now
 from iolab.hosts import broker
 from iolab.hosts.models import Agent
 from iolab.hosts.service import OFFLINE_AFTER, lock_agent
+from iolab.investigations.progress import advance
 from iolab.jobs.models import Job
 from iolab.jobs.queue import next_job, running_job, take_back
 from iolab.reboots.service import is_booted_for, is_out_of_reboots
+from iolab.upgrades.steering import admit
 
 _RESEND_AFTER = timedelta(seconds=3)
 
@@ -21,6 +23,8 @@ def due_job(db: Session, agent: Agent) -> Job | None:
     if running_job(db, agent.host_id):
         return None
     job = next_job(db, agent)
+    while job and not admit(db, job):
+        job = next_job(db, agent)
     if job and is_out_of_reboots(db, agent, job):
         job = next_job(db, agent, default_boot_only=True)
     return job if is_booted_for(db, agent, job) else None
@@ -29,6 +33,7 @@ def due_job(db: Session, agent: Agent) -> Job | None:
 def dispatch(db: Session, agent: Agent) -> None:
     """Send the due job once the transaction commits. The agent must be locked."""
     agent.dispatched_at = database_now(db)
+    advance(db, agent)
     if job := due_job(db, agent):
         host_id, job_id = agent.host_id, job.id
         after_commit(db, lambda: broker.send_job(host_id, job_id))

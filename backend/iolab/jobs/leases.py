@@ -5,16 +5,16 @@ from datetime import timedelta
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from iolab.db import database_now
 from iolab.errors import ConflictError, NotFoundError
 from iolab.hosts.models import Agent
-from iolab.hosts.service import last_report, lock_agent, save_report
+from iolab.hosts.service import last_report, save_report
 from iolab.jobs import outcomes
 from iolab.jobs.dispatch import dispatch, due_job
 from iolab.jobs.models import Job
 from iolab.jobs.queue import is_cancelled, running_job, take_back
 from iolab.reboots import service as reboots
 from iolab.settings import get_settings
+from iolab_agent.wire.bisection import read_errand
 from iolab_agent.wire.job import JobSpec
 from iolab_agent.wire.preparation import Preparation
 from iolab_agent.wire.protocol import Heartbeat, Held, HostReport, Lease, Orders, Outcome, TargetReport
@@ -23,23 +23,28 @@ from iolab_agent.wire.runnable import writes
 # A case that crashes its host must not hold up the rest of the sweep for ever.
 MAX_ATTEMPTS = 3
 
+_HEARD_FROM = sa.select(Agent).from_statement(
+    sa.text("UPDATE agents SET seen_at = clock_timestamp() WHERE host_id = :host RETURNING *")
+)
+_OWN_JOB = sa.select(Job).where(Job.id == sa.bindparam("job"), Job.host_id == sa.bindparam("host"))
+
 
 def _heard_from(db: Session, host_id: int) -> Agent:
-    agent = lock_agent(db, host_id)
-    agent.seen_at = database_now(db)
-    return agent
+    """Takes the same lock as `lock_agent`."""
+    return db.scalars(_HEARD_FROM, {"host": host_id}, execution_options={"populate_existing": True}).one()
 
 
 def _own_job(db: Session, host_id: int, job_id: int) -> Job:
-    job = db.scalar(sa.select(Job).where(Job.id == job_id, Job.host_id == host_id))
+    job = db.scalar(_OWN_JOB, {"job": job_id, "host": host_id})
     if job is None:
         raise NotFoundError(f"This host has no job {job_id}.")
     return job
 
 
-def _extend(db: Session, job: Job) -> None:
+def _extend(agent: Agent, job: Job) -> None:
+    assert agent.seen_at is not None  # It has just been heard from.
     job.state = "running"
-    job.lease_expires_at = database_now(db) + timedelta(seconds=get_settings().lease_seconds)
+    job.lease_expires_at = agent.seen_at + timedelta(seconds=get_settings().lease_seconds)
 
 
 def report(db: Session, host_id: int, host_report: HostReport) -> None:
@@ -61,8 +66,9 @@ def claim(db: Session, host_id: int, job_id: int) -> Lease | None:
     job.token += 1
     job.attempts += 1
     job.started_at = agent.seen_at
-    _extend(db, job)
+    _extend(agent, job)
     return Lease(
+        errand=None if job.errand is None else read_errand(job.errand),
         job_id=job.id,
         token=job.token,
         target=job.target,
@@ -78,7 +84,7 @@ def _given_up(db: Session, agent: Agent, job: Job) -> bool:
     if job.attempts >= MAX_ATTEMPTS:
         reason = f"The agent or its host died during each of {job.attempts} attempts: see the host's logs."
         outcomes.fail(db, agent, job, reason, target.environment if target else None)
-    elif unconfirmed := _why_unconfirmed(job, target):
+    elif not job.errand and (unconfirmed := _why_unconfirmed(job, target)):
         outcomes.fail(db, agent, job, unconfirmed)
     else:
         return False
@@ -107,7 +113,7 @@ def heartbeat(db: Session, host_id: int, beat: Heartbeat) -> Orders:
     still_held = job.state == "running" or (job.state == "queued" and not running_job(db, host_id))
     if job.token != beat.held.token or not still_held or job.started_at is None:
         return Orders(stop=True)
-    _extend(db, job)
+    _extend(agent, job)
     return Orders(stop=is_cancelled(db, job))
 
 
@@ -130,7 +136,12 @@ def complete(db: Session, host_id: int, outcome: Outcome) -> None:
         raise ConflictError(f"Job {job.id} is not held under token {outcome.token}.")
     if job.state not in outcomes.ENDINGS_WORST_FIRST:
         job.log = outcome.log
-        outcomes.finish(db, agent, job, outcome.runs, outcome.trace)
+        if (outcome.answer is None) != (job.errand is None):
+            raise ConflictError(f"Job {job.id} takes {'an answer' if job.errand else 'runs'}.")
+        if outcome.answer:
+            outcomes.answer(db, job, outcome.answer)
+        else:
+            outcomes.finish(db, agent, job, outcome.runs, outcome.trace)
         dispatch(db, agent)
 
 

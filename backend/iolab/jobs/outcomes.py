@@ -1,4 +1,4 @@
-"""How a job ends: with runs, always, even where the server has to write down why there is no result."""
+"""How a measurement ends: with runs, always, even where the server has to write down why there are none."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,6 +14,7 @@ from iolab.runs.ingest import Origin, store_runs
 from iolab.runs.models import Cell, EnvironmentRow, RunRow
 from iolab.sweeps.models import Sweep
 from iolab.traces.store import store_trace
+from iolab_agent.wire.bisection import Answer
 from iolab_agent.wire.environment import Environment
 from iolab_agent.wire.job import JobSpec
 from iolab_agent.wire.run import Run, direction_of
@@ -29,14 +30,24 @@ def finish(db: Session, agent: Agent, job: Job, runs: Sequence[Run], trace: Trac
     else:
         store_runs(db, tagged, Origin(job_id=job.id, sweep_id=job.sweep_id))
     worst = min(runs, key=lambda run: ENDINGS_WORST_FIRST.index(run.status))
-    job.state, job.reason = worst.status, worst.reason
     job.finished_at, job.lease_expires_at = database_now(db), None
+    job.state, job.reason = worst.status, worst.reason
     db.flush()
     if job.state == "ok":
         _skip_needless_repeats(db, job)
 
 
+def answer(db: Session, job: Job, given: Answer) -> None:
+    job.answer, job.reason = given.model_dump(mode="json"), given.problem
+    job.state = "failed" if given.problem else "ok"
+    job.finished_at, job.lease_expires_at = database_now(db), None
+    db.flush()
+
+
 def fail(db: Session, agent: Agent, job: Job, reason: str, environment: Environment | None = None) -> None:
+    if job.errand:
+        answer(db, job, Answer(problem=reason))
+        return
     case = JobSpec.model_validate(job.spec).case
     run = Run(
         **dict(case),

@@ -1,5 +1,7 @@
 """A host's queue, as PostgreSQL holds it."""
 
+from functools import cache
+
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
@@ -7,26 +9,35 @@ from iolab.hosts.models import Agent
 from iolab.jobs.models import Job
 from iolab.sweeps.models import Sweep
 
+# These queries are built once: every claim and upload runs them, and building costs more than running.
+_RUNNING = sa.select(Job).where(Job.host_id == sa.bindparam("host"), Job.state == "running")
+
 
 def running_job(db: Session, host_id: int) -> Job | None:
-    return db.scalar(sa.select(Job).where(Job.host_id == host_id, Job.state == "running"))
+    return db.scalar(_RUNNING, {"host": host_id})
 
 
 def next_job(db: Session, agent: Agent, *, default_boot_only: bool = False) -> Job | None:
     """The first queued job of the most urgent sweep that this host may work on."""
     if agent.mode != "active":
         return None
+    query = _next_job(default_boot_only, reserved=bool(agent.reserved_by))
+    return db.scalar(query, {"host": agent.host_id, "author": agent.reserved_by})
+
+
+@cache
+def _next_job(default_boot_only: bool, reserved: bool) -> sa.Select[Job]:
     queued = sa.select(Job.id).where(
-        Job.host_id == agent.host_id, Job.sweep_id == Sweep.id, Job.state == "queued"
+        Job.host_id == sa.bindparam("host"), Job.sweep_id == Sweep.id, Job.state == "queued"
     )
     if default_boot_only:
         queued = queued.where(Job.boot_number.is_(None))
-    head = queued.order_by(Job.id).limit(1).lateral()
+    head = queued.correlate(Sweep).order_by(Job.id).limit(1).lateral()
     heads = sa.select(head.c.id).select_from(Sweep).join(head, sa.true()).where(Sweep.control == "active")
-    if agent.reserved_by:
-        heads = heads.where(Sweep.author == agent.reserved_by)
-    job_id = db.scalar(heads.order_by(Sweep.priority.desc(), Sweep.id).limit(1))
-    return db.get(Job, job_id) if job_id else None
+    if reserved:
+        heads = heads.where(Sweep.author == sa.bindparam("author"))
+    first = heads.order_by(Sweep.priority.desc(), Sweep.id).limit(1)
+    return sa.select(Job).where(Job.id == first.scalar_subquery())
 
 
 def is_cancelled(db: Session, job: Job) -> bool:

@@ -46,18 +46,19 @@ def pending_reboot(db: Session, host_id: int) -> Reboot | None:
 def is_booted_for(db: Session, agent: Agent, job: Job | None) -> bool:
     """Whether the idle host is in the boot that `job` needs; if it is not, a reboot is ordered.
 
-    No job, or one without a profile, needs the default boot.
+    No job, or one without a profile, needs the default boot. Choosing and building a commit take any boot.
     """
     pending = pending_reboot(db, agent.host_id)
     if pending and pending.state == "under_way":
         return False
     wanted = (job.sweep_id, job.boot_number) if job and job.boot_number is not None else _DEFAULT_BOOT
+    anywhere = job is not None and job.errand is not None and job.errand["kind"] != "clean"
     if pending:
-        if (pending.sweep_id, pending.boot_number) == wanted:
+        if not anywhere and (pending.sweep_id, pending.boot_number) == wanted:
             return False
         db.delete(pending)  # The queue has changed, and the agent has not heard of it yet.
         db.flush()
-    if _present_boot(db, agent) == wanted:
+    if anywhere or _present_boot(db, agent) == wanted:
         return True
     if agent.mode != "quarantined":
         _order(db, agent, job if wanted[0] else None)

@@ -1,0 +1,1 @@
+"""Bisecting commits on this host: git chooses them, and the owner's hook builds them."""

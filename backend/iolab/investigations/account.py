@@ -1,0 +1,70 @@
+"""What an investigation has done and found so far, for people to read."""
+
+# ruff: noqa: RUF012  (pydantic copies the defaults)
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import Field
+
+from iolab.findings.phrases import joined
+from iolab.schemas import Response
+from iolab_agent.wire.bisection import Commit
+
+Stage = Literal["confirm", "control", "kernels", "commits", "verify"]
+
+TITLES: dict[Stage, str] = {
+    "confirm": "Confirm",
+    "control": "Control",
+    "kernels": "Bisect the installed kernels",
+    "commits": "Bisect the commits",
+    "verify": "Verify",
+}
+
+
+class Tested(Response):
+    label: str
+    boots: int = 0
+    value: float | None = Field(default=None, description="The first case's, over its boots.")
+    change: float | None = Field(default=None, description="Of `value` from that of the step's first row.")
+    verdict: Literal["good", "bad", "old", "new", "skipped"] | None = Field(
+        default=None, description="As in git: old and new stand for good and bad where things got better."
+    )
+    note: str | None = None
+
+
+class Step(Response):
+    stage: Stage
+    title: str
+    tested: list[Tested] = []
+    outcome: str | None = Field(default=None, description="Null until the step has ended.")
+
+
+class Share(Response):
+    cause: str = Field(description="`kernel`, or the name of a setting.")
+    share: float = Field(description="Of the change: 1 is all of it.")
+    low: float
+    high: float
+
+
+class Explanation(Response):
+    shares: list[Share] = []
+    suspects: list[Commit] = Field(
+        default=[], description="The first commit with the change; several if some could not be tested."
+    )
+    last_good: Commit | None = Field(default=None, description="What the suspects were verified against.")
+
+
+class Account(Explanation):
+    steps: list[Step] = []
+    conclusion: str | None = None
+
+
+def describe_shares(shares: Sequence[Share]) -> str:
+    """Such as `iommu explains 98% (90 to 106%) and the kernel 2% (-6 to 10%)`."""
+    parts = [
+        f"{'the kernel' if one.cause == 'kernel' else one.cause}{'' if index else ' explains'} "
+        f"{round(one.share * 100)}% ({round(one.low * 100)} to {round(one.high * 100)}%)"
+        for index, one in enumerate(shares)
+    ]
+    return joined(parts, most=20) or "no single setting's share could be measured"
