@@ -1,6 +1,9 @@
 """Short jobs for the real engine, and the real `bench` command."""
 
+import ctypes
 import json
+import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -13,11 +16,17 @@ from iolab_agent.wire.case import Case
 from iolab_agent.wire.job import JobSpec
 
 MIB = 1024**2
+SOURCE = Path(__file__).parents[2] / "agent/engine"
 BENCH = [str(Path(sys.executable).with_name("iolab-agent")), "bench"]
 
 
 def block(engine="io_uring", rw="randread", depth=4, threads=1, block_size=4096, **options):
     return Case(engine=engine, rw=rw, block_size=block_size, iodepth=depth, numjobs=threads, options=options)
+
+
+def grouped(options=None, engine="io_uring", **groups):
+    fields = {f"{name}.{field}": value for name, own in groups.items() for field, value in own.items()}
+    return block(engine, **(options or {}), **fields)
 
 
 def ipc(engine, **options):
@@ -59,6 +68,14 @@ def on_disk(directory):
     if storage.in_memory or not storage.devices:
         pytest.skip("needs a temporary directory on a disk")
     return directory
+
+
+def compile_with_engine(source, directory):
+    """A library of C code that may include the engine's."""
+    compiler, path = shlex.split(os.environ.get("CC") or "cc"), directory / "library.so"
+    command = [*compiler, "-O1", "-shared", "-fPIC", "-I", SOURCE, "-o", path, "-x", "c", "-", "-lm"]
+    subprocess.run(command, input=source, text=True, check=True)
+    return ctypes.CDLL(path)
 
 
 def bench(*arguments, prefix=()):

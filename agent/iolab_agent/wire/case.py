@@ -123,6 +123,9 @@ class Case(WireModel):
         return " ".join(part for part in parts if part)
 
     def _describe_groups(self, names: list[str]) -> str:
-        """All their fields would fill lines, so a mark tells groups of the same names apart."""
-        mark = fingerprint([self.of_group(name) for name in names])[:4]
-        return f"{'+'.join(names)} #{mark}"
+        """All their fields would fill lines: only switches are named, and a mark stands for the rest."""
+        groups = {name: self.of_group(name) for name in names}
+        switches = [
+            f"{name}.{field}" for name in names for field, value in groups[name].items() if value is True
+        ]
+        return " ".join(["+".join(names), *switches, f"#{fingerprint(groups)[:4]}"])

@@ -64,3 +64,8 @@ def direction_of(rw: str | None) -> str | None:
     """The one direction of a pattern; None for a mixed or unknown one."""
     direction = (rw or "").removeprefix("rand")
     return direction if direction in ("read", "write", "trim") else None
+
+
+def part_label(group: str | None, direction: str | None) -> str:
+    """Tells the runs of one measurement apart, such as `read` or `log sync`."""
+    return " ".join(filter(None, (group, direction)))

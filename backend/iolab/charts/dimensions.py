@@ -13,6 +13,7 @@ Value = str | int | float | bool | None
 Coordinates = Mapping[str, Value]
 
 OPTION, SETTING = "option.", "setting."
+RATE = OPTION + "rate"
 
 # In the order in which labels name them.
 NAMES = {
@@ -57,7 +58,17 @@ def in_order(names: Iterable[str]) -> list[str]:
 def dimension_label(name: str) -> str:
     if name.startswith(SETTING):
         return name.removeprefix(SETTING).replace("working_set_bytes", "working set")
-    return NAMES.get(name) or name.removeprefix(OPTION).replace("_", " ").capitalize()
+    if name == RATE:
+        return "Offered IOPS"
+    group, field = group_field(name)
+    words = field.replace("_", " ")
+    return NAMES.get(name) or (f"{group} {words}" if group else words).capitalize()
+
+
+def group_field(name: str) -> tuple[str | None, str]:
+    """`option.log.rw` as `("log", "rw")`, and `option.rate` as `(None, "rate")`."""
+    group, _, field = name.removeprefix(OPTION).rpartition(".")
+    return group if group and name.startswith(OPTION) else None, field
 
 
 def key_of(value: Value) -> str:
@@ -69,8 +80,10 @@ def key_of(value: Value) -> str:
 
 def value_label(name: str, value: Value) -> str:
     key = key_of(value)
-    if name in _SIZES and key.isdecimal():
+    if (name in _SIZES or name.endswith(".block_size")) and key.isdecimal():
         return _size(int(key))
+    if name == RATE and key.isdecimal():
+        return f"{int(key):,}" if int(key) else "flat out"
     if name == "metric" and key in KNOWN_METRICS:
         return KNOWN_METRICS[key].label
     return key
@@ -91,6 +104,8 @@ def phrase(name: str, value: Value) -> str:
         return f"{words} unknown"
     if isinstance(value, bool):
         return "direct" if (name, value) == ("option.buffered", False) else words if value else f"no {words}"
+    if name == RATE:
+        return f"{value_label(name, value)} IOPS offered" if value else "flat out"
     if name == "numjobs":
         return "1 thread" if value == 1 else f"{value} threads"
     if name == OPTION + IMPORT_SCOPE:

@@ -177,3 +177,24 @@ interfaces:
       baseline: ["engine:libaio"]
       where: &small ["block_size:512"]
     - {kind: distribution, where: *small}
+
+database:
+  title: Latency against offered load
+  charts:
+    - title: Latency against offered load
+      x: option.rate
+      metric: [p99_ns]
+      series: [kernel, engine]
+      where: *block
+    - title: Median latency against offered load
+      x: option.rate
+      metric: [p50_ns]
+      series: [kernel, engine]
+      where: *block
+    - title: The log, with fdatasync and with O_DSYNC
+      kind: table
+      x: metric
+      metric: [offered_iops, iops, mean_ns, p50_ns, p99_ns, p999_ns, cpu_ns_per_op]
+      series: [option.rate, option.log.dsync, direction]
+      facet: [kernel]
+      where: ["option.log.rw:write", "group:log"]

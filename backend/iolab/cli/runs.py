@@ -11,7 +11,7 @@ from iolab.cli.output import print_table
 from iolab.runs.filters import CellFilter
 from iolab_agent.cli.support import JsonFlag
 from iolab_agent.errors import InputError
-from iolab_agent.wire.run import Run
+from iolab_agent.wire.run import Run, part_label
 
 _ROWS_SHOWN = 100
 
@@ -58,7 +58,7 @@ def _row(run: Run) -> list[object]:
         (run.p99_ns, 1e3, 1),
     )
     shown = [None if value is None else f"{value / unit:,.{decimals}f}" for value, unit, decimals in figures]
-    return [run.host, run.kernel, run.describe(), run.direction, *shown, _note(run)]
+    return [run.host, run.kernel, run.describe(), part_label(run.group, run.direction), *shown, _note(run)]
 
 
 def _note(run: Run) -> str:

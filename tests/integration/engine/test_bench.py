@@ -100,12 +100,22 @@ def test_scratch_data_is_written_once_for_many_cases(tmp_path, caplog):
     assert caplog.text.count("Writing scratch data") == 1
 
 
-def test_the_printed_fio_job_runs_and_imports_as_the_same_case(precious, fio):
-    arguments = ["--target", on_disk(precious), "--engine", "libaio", "--iodepth", 8, "--batch", 2]
+@pytest.mark.parametrize(
+    "load",
+    [
+        ["--batch", 2],
+        ["--numjobs", 2, "-orate=400", "-oarrival=poisson", "-ozipf=0.99"],
+        ["--rw", "write", "--overwrite", "-ofdatasync_every=2"],
+        ["--rw", "randwrite", "--overwrite", "-odsync", "-orate=100"],
+    ],
+    ids=["batch", "paced", "fdatasync", "dsync"],
+)
+def test_the_printed_fio_job_runs_and_imports_as_the_same_case(load, precious, fio):
+    arguments = ["--target", on_disk(precious), "--engine", "libaio", "--iodepth", 8, *load]
     job = bench(*arguments, "--print-fio-job").stdout
     report = subprocess.run([fio, "--output-format=json", "-"], input=job, capture_output=True, text=True)
     (imported,) = runs_in(report.stdout, tags={"host": "here", "kernel": "6.1"})
-    (measured,) = bench_runs(*arguments, "--tool", "fio")
+    measured = bench_runs(*arguments, "--tool", "fio")[0]
     assert (imported.case_id, imported.tool) == (measured["case_id"], measured["tool"])
 
 

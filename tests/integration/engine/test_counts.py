@@ -125,6 +125,51 @@ def test_an_fsync_follows_every_nth_write_and_is_a_run_of_its_own(data, tmp_path
     assert [run.direction for run in measure(data, case, runtime_s=0.5)] == ["write", "sync"]
 
 
+@pytest.mark.parametrize("engine", ["psync", "libaio", "io_uring"])
+def test_strace_sees_the_system_calls_of_a_run_at_a_rate(engine, data, tmp_path):
+    outcome, calls = traced(block(engine, rate=100, arrival="poisson"), data, tmp_path, runtime_s=0.5)
+    reads = outcome.directions["read"]
+    assert outcome.syscalls == len(calls)
+    assert reads.operations + reads.unserved == 50
+
+
+def test_at_a_rate_an_fdatasync_follows_every_write_and_is_no_arrival(data, tmp_path):
+    case = block("psync", "write", rate=20, fdatasync_every=1)
+    outcome, calls = traced(case, data, tmp_path, runtime_s=0.5)
+    names = [call.partition("(")[0] for call in calls if "nanosleep" not in call]
+    writes, syncs = outcome.directions["write"], outcome.directions["sync"]
+    assert names == [["pwrite64", "fdatasync"][index % 2] for index in range(len(names))]
+    assert Counter(names) == {"pwrite64": 10 - writes.unserved, "fdatasync": syncs.operations}
+
+
+@pytest.mark.parametrize("engine", ENGINES[:5])
+@pytest.mark.parametrize("durable", [{"fdatasync_every": 1}, {"dsync": True}], ids=["fdatasync", "dsync"])
+def test_every_write_of_a_log_reaches_the_device_and_is_flushed(engine, durable, data):
+    with loop_device(data) as device:
+        stat = Path("/sys/block", device.name, "stat")
+        before = stat.read_text().split()
+        run = measure(device, block(engine, "write", depth=1, rate=50, **durable), runtime_s=0.3)[0]
+        sectors, flushes = (int(stat.read_text().split()[at]) - int(before[at]) for at in (6, 15))
+    assert sectors == 8 * operations(run)
+    assert flushes >= operations(run) - 1 > 0
+
+
+def test_skewed_reads_follow_zipf_and_their_hot_blocks_are_scattered(data, tmp_path):
+    case = block("psync", buffered=True, cache="hot", zipf=1.2, rate=1500)
+    seen = offsets(case, data, tmp_path, runtime_s=1)
+    hottest = Counter(seen).most_common(8)
+    all_weights = sum(rank**-1.2 for rank in range(1, 513))
+    assert hottest[0][1] / len(seen) == pytest.approx(1 / all_weights, abs=2 / len(seen) ** 0.5)
+    assert max(hottest)[0] - min(hottest)[0] > MIB // 2
+    assert all(offset % 4096 == 0 and offset < 2 * MIB for offset in seen)
+    assert offsets(case, data, tmp_path, runtime_s=0.2)[:10] == seen[:10]
+
+
+def test_at_a_rate_a_cold_cache_is_read_without_repeats(data, tmp_path):
+    seen = offsets(block("psync", buffered=True, rate=1000), data, tmp_path, runtime_s=0.4)
+    assert len(set(seen)) == len(seen) > 1
+
+
 def test_a_linked_fsync_flushes_the_device_after_every_write(data):
     with loop_device(data) as device:
         stat = Path("/sys/block", device.name, "stat")

@@ -9,7 +9,7 @@ import engine_build
 from iolab_agent.measure import child
 from iolab_agent.measure.workspace import Workspace
 from iolab_agent.wire.case import Case
-from tests.support.engine import MIB, block, check_status, files, ipc, measure, ok, operations, short
+from tests.support.engine import MIB, block, check_status, files, grouped, ipc, measure, ok, operations, short
 
 FILE_ENGINES = ["loop", "threads", "pool", "io_uring", "io_uring+linked"]
 CASES = [
@@ -25,6 +25,15 @@ CASES = [
     block("libaio", threads=72, files=4, depth=8, cpus=1),
     block(rw="randwrite", block_size=1001, buffered=True),
     block(block_size=MIB, threads=3, shared_files=True, buffered=True),
+    *(
+        block(engine, "randrw", threads=2, rate=2000, arrival="poisson", burst=3, zipf=1.1, fdatasync_every=5)
+        for engine in ("psync", "posixaio", "libaio", "io_uring", "io_uring+sqpoll")
+    ),
+    block("io_uring+fixedbufs+single_issuer+defer_taskrun", "write", rate=500, linked_fsync=True),
+    block("io_uring+sqpoll", "write", depth=1, rate=500, dsync=True, cpus=1),
+    block(threads=2, files=3, shared_files=True, buffered=True, rate=5000),
+    block(files=3, zipf=0.5),
+    grouped(log={"rw": "write", "rate": 200}, reads={"rw": "randread", "numjobs": 2, "files_of": "log"}),
     ipc("getpid"),
     *(ipc(engine, descriptors=100, batch=7, untimed_write=True) for engine in ("blocking", "poll", "epoll")),
     *(ipc(engine, descriptors=100, batch=100) for engine in ("io_uring", "io_uring+sqpoll")),
@@ -54,7 +63,11 @@ def test_a_case_runs_clean_and_leaves_nothing(case, tmp_path):
     runs = measure(tmp_path, case, ramp_s=0.02, runtime_s=0.2)
     for run in runs:
         assert run.case_id == case.identity()
-        assert operations(run) == sum(count for _, count in run.histogram) > 0
+        recorded = sum(count for _, count in run.histogram)
+        # On a busy machine, some requests at a rate are never issued, and those have a latency too.
+        assert 0 < operations(run) == recorded or (
+            "offered_iops" in run.metrics and operations(run) < recorded
+        )
         assert check_status(run, "complete_io") == "passed"
         assert (run.tool, run.kernel) == ("iolab/1", os.uname().release)
     assert list(tmp_path.iterdir()) == []

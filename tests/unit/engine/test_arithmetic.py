@@ -1,22 +1,17 @@
 """The engine's histogram, shuffle and SHA-256, compiled on their own and set beside exact answers."""
 
-import ctypes
 import hashlib
-import os
 import random
-import shlex
-import subprocess
 from collections import Counter
 from ctypes import c_bool, c_char_p, c_size_t, c_uint64
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from iolab_agent.measure.outcome import Tally
+from tests.support.engine import compile_with_engine
 
-SOURCE = Path(__file__).parents[3] / "agent/engine"
 EXPORTS = """
 #include "histogram.h"
 #include "random.h"
@@ -43,11 +38,7 @@ seeded = settings(derandomize=True, max_examples=200, deadline=None)
 
 @pytest.fixture(scope="module")
 def engine(tmp_path_factory):
-    path = tmp_path_factory.mktemp("arithmetic") / "arithmetic.so"
-    compiler = shlex.split(os.environ.get("CC") or "cc")
-    command = [*compiler, "-O1", "-shared", "-fPIC", "-I", SOURCE, "-o", path, "-x", "c", "-"]
-    subprocess.run(command, input=EXPORTS, text=True, check=True)
-    library = ctypes.CDLL(path)
+    library = compile_with_engine(EXPORTS, tmp_path_factory.mktemp("arithmetic"))
     for function, result, *arguments in (
         (library.recorded_as, c_uint64, c_uint64),
         (library.has_bucket, c_bool, c_uint64),

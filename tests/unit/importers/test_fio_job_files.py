@@ -64,7 +64,10 @@ def test_fios_defaults_apply():
 @pytest.mark.parametrize(
     "option",
     [
-        "rate_iops=5",
+        "rate_iops=5,6",
+        "rate=4096",
+        "random_distribution=pareto:0.5",
+        "sync=1",
         "bssplit=4k/50:8k/50",
         "verify=md5",
         "exec_prerun=touch x",
@@ -77,6 +80,13 @@ def test_fios_defaults_apply():
 def test_an_option_that_would_change_the_measurement_is_refused_by_name(option):
     with pytest.raises(InputError, match=option.replace(" ", "=").partition("=")[0]):
         read_job_file(f"[a]\n{option}")
+
+
+def test_a_rate_a_skew_and_a_sync_become_iolabs_own():
+    text = "[a]\nrw=randwrite\ndirect=1\nnumjobs=2\nrate_iops=50\nrate_process=poisson\n"
+    (case,) = cases_of(text + "random_distribution=zipf:0.8\nfdatasync=1")
+    assert case.options == {"rate": 100, "arrival": "poisson", "zipf": 0.8, "fdatasync_every": 1}
+    assert "when each I/O was due" in " ".join(read_job_file(text).notes)
 
 
 def test_whatever_else_is_not_followed_is_named():

@@ -25,7 +25,19 @@ def test_timing_names_and_seeds_are_no_part_of_the_case():
 @pytest.mark.parametrize(
     ("stated", "options"),
     [
-        ({"rate_iops": "100"}, {"rate_iops": 100}),
+        ({"rate_iops": "100"}, {"rate": 100}),
+        (
+            {"rate_iops": "1k", "numjobs": "2", "rate_process": "poisson"},
+            {"rate": 2048, "arrival": "poisson"},
+        ),
+        ({"rate_iops": "100", "rw": "randrw"}, {"rate_iops": 100}),
+        ({"rate_iops": "100,5"}, {"rate_iops": "100,5"}),
+        ({"rate": "4096"}, {"rate_bytes": 4096}),
+        ({"random_distribution": "zipf:1.2"}, {"zipf": 1.2}),
+        ({"random_distribution": "zipf:1.2:0.5"}, {"random_distribution": "zipf:1.2:0.5"}),
+        ({"rw": "write", "fdatasync": "4"}, {"fdatasync_every": 4}),
+        ({"rw": "write", "sync": "dsync"}, {"dsync": True}),
+        ({"rw": "write", "sync": "1"}, {"sync": 1}),
         ({"direct": "0"}, {"buffered": True}),
         ({"direct": None}, {"buffered": None}),
         ({"direct": "0", "pre_read": "1", "invalidate": "0"}, {"buffered": True, "cache": "hot"}),

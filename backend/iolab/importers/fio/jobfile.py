@@ -7,6 +7,7 @@ from typing import Any
 from iolab.importers.fio.options import Options, case_fields, merge_options, whole_number
 from iolab.importers.text import quoted
 from iolab_agent.errors import InputError
+from iolab_agent.wire.fio_job import FIO_RATE
 from iolab_agent.wire.units import parse_duration
 from iolab_agent.wire.workloads import BlockOptions
 
@@ -21,7 +22,7 @@ _NEED_VALUES = (*_FIO_DEFAULTS, "numjobs", "size", "filesize", "runtime", "ramp_
 _PLACES = ("filename", "directory", "opendir")
 _COMMANDS = ("exec_prerun", "exec_postrun")
 # A case keeps these under other names.
-_NAME_IN_FIO = {"rw_stride": "rw"}
+_NAME_IN_FIO = {"rw_stride": "rw", FIO_RATE: "rate"}
 
 
 @dataclass
@@ -85,15 +86,25 @@ def _matrix(name: str, job: Options, line: int) -> dict[str, Any]:
                 f"{variables[0]} holds a variable, which iolab does not expand: write its value."
             )
         matrix = case_fields(_FIO_DEFAULTS | job, None)
-        lacking = [_NAME_IN_FIO.get(o, o) for o in matrix["options"] if o not in BlockOptions.model_fields]
+        lacking = [option for option in matrix["options"] if not _is_shared(option, job)]
         if "block_size" not in matrix and not lacking:
             lacking.append("bs")
         if lacking := lacking + [option for option in _COMMANDS if option in job]:
-            named = ", ".join(f"{option}={job.get(option, '')[:60]}" for option in lacking)
+            named = ", ".join(_as_written(option, job) for option in lacking)
             raise InputError(f"iolab cannot honour {named}. Remove that, or run fio and import its output.")
         return matrix | _size(job, matrix)
     except InputError as error:
         raise InputError(f"line {line}, job {quoted(name)}: {error}") from error
+
+
+def _is_shared(option: str, job: Options) -> bool:
+    """A name that the file itself uses is fio's, whatever iolab means by it."""
+    return option in BlockOptions.model_fields and option not in job
+
+
+def _as_written(option: str, job: Options) -> str:
+    name = _NAME_IN_FIO.get(option, option)
+    return f"{name}={job.get(option, job.get(name, ''))[:60]}"
 
 
 def _size(job: Options, matrix: dict[str, Any]) -> dict[str, int]:
@@ -127,6 +138,8 @@ def _notes(jobs: list[Options]) -> list[str]:
         notes.append("size: a percentage is not used. Give the working set with --size.")
     if any("cpus_allowed" in job for job in jobs):
         notes.append("cpus_allowed: that many CPUs are used, but the host's agent chooses which.")
+    if any(job.get("rate_iops", "0") != "0" for job in jobs):
+        notes.append("rate_iops: latency counts from when each I/O was due, not from when it was issued.")
     last_to_use = {option: job for job in jobs for option in job}
     if unused := sorted(option for option, job in last_to_use.items() if _is_unused(option, job)):
         notes.append(f"These options are not used: {', '.join(unused)}.")

@@ -8,6 +8,8 @@ from iolab.importers.spellings import canonical_rw
 from iolab.importers.text import quoted
 from iolab_agent.errors import InputError
 from iolab_agent.wire.engines import canonical_engine
+from iolab_agent.wire.fio_job import FIO_RATE
+from iolab_agent.wire.run import direction_of
 from iolab_agent.wire.runnable import MIXED_PATTERNS
 
 Options = dict[str, str]
@@ -23,6 +25,7 @@ _ALIASES = {
     "iodepth_batch_complete": "iodepth_batch_complete_min",
     "nr_files": "nrfiles",
     "timeout": "runtime",
+    "rate": FIO_RATE,
     "iomem": "mem",
     "wait_for_previous": "stonewall",
 }
@@ -58,6 +61,7 @@ _DEFAULTS = {
     "fadvise_hint": "1",
     "percentage_random": "100",
     "random_distribution": "random",
+    "rate_process": "linear",
     "io_submit_mode": "inline",
     "file_service_type": "roundrobin",
     "cpus_allowed_policy": "shared",
@@ -66,6 +70,7 @@ _DEFAULTS = {
 }
 _ON_BY_DEFAULT = ("invalidate", "fadvise_hint", "percentage_random")
 _SIZE = re.compile(r"(0x[0-9a-f]{1,15}|\d{1,18})\s*(?:([kmgtp])(i)?)?b?", re.ASCII)
+_ZIPF = re.compile(r"zipf:(\d(?:\.\d{1,6})?)", re.ASCII)
 _CPU_RANGE = re.compile(r"(\d{1,5})(?:-(\d{1,5}))?", re.ASCII)
 
 
@@ -100,7 +105,7 @@ def case_fields(job: Options, direction: str | None) -> dict[str, Any]:
     for name in ("iodepth", "numjobs"):
         fields[name] = whole_number(name, rest.pop(name)) if name in rest else None
     fields["block_size"] = _take_block_size(rest, fields["rw"], direction)
-    options = _take_known_options(rest, fields)
+    options = _take_known_options(rest, fields) | _take_load(rest, fields)
     if stride:
         options["rw_stride"] = stride
     for name, value in rest.items():
@@ -158,6 +163,13 @@ def _take_known_options(rest: Options, fields: dict[str, Any]) -> dict[str, Any]
         options["read_percent"] = whole_number("rwmixread", share)
     if (every := rest.pop("fsync", None)) and fields["rw"] not in ("read", "randread"):
         options["fsync_every"] = whole_number("fsync", every)
+    if fields["rw"] in ("read", "randread"):
+        rest.pop("fdatasync", None)
+    elif "fdatasync" in rest and not options.get("fsync_every"):
+        options["fdatasync_every"] = whole_number("fdatasync", rest.pop("fdatasync"))
+    if rest.get("sync") == "dsync":
+        del rest["sync"]
+        options["dsync"] = fields["rw"] not in ("read", "randread")
     if cpus := rest.pop("cpus_allowed", None):
         options["cpus"] = sum(int(last or first) - int(first) + 1 for first, last in _CPU_RANGE.findall(cpus))
     if options["buffered"] and rest.get("pre_read") == "1" and rest.get("invalidate") == "0":
@@ -166,4 +178,21 @@ def _take_known_options(rest: Options, fields: dict[str, Any]) -> dict[str, Any]
     if options["buffered"] is False:
         rest.pop("invalidate", None)
         rest.pop("fadvise_hint", None)
+    return options
+
+
+def _take_load(rest: Options, fields: dict[str, Any]) -> dict[str, Any]:
+    """fio limits each worker and direction by itself, so only a rate in one direction is iolab's."""
+    options: dict[str, Any] = {}
+    rw, limit = fields["rw"] or "", rest.get("rate_iops", "").lower()
+    # Mixed block sizes, think times and a limit on bytes all change the rate that fio aims at.
+    is_plain = fields["block_size"] and all(rest.get(name, "0") == "0" for name in (FIO_RATE, "thinktime"))
+    if direction_of(rw) and is_plain and _SIZE.fullmatch(limit):
+        each = whole_number("rate_iops", rest.pop("rate_iops"), rest.get("kb_base", ""))
+        options["rate"] = each * (fields["numjobs"] or 1)
+        if each and rest.get("rate_process") == "poisson":
+            options["arrival"] = rest.pop("rate_process")
+    if rw.startswith("rand") and (skew := _ZIPF.fullmatch(rest.get("random_distribution", ""))):
+        del rest["random_distribution"]
+        options["zipf"] = float(skew[1])
     return options

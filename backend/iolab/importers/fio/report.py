@@ -148,8 +148,8 @@ def _like_jobs(entries: list[Entry]) -> list[list[Entry]]:
     """Workers that did the same thing at the same time. Names decide only where nothing else is said."""
     teams: defaultdict[object, list[Entry]] = defaultdict(list)
     for entry in entries:
-        case = case_fields(entry.options, direction_of(entry.options.get("rw")) or "read")
-        likeness = fingerprint(case | {"numjobs": None})
+        case = case_fields(entry.options | {"numjobs": "1"}, direction_of(entry.options.get("rw")) or "read")
+        likeness = fingerprint(case)
         teams[entry.client, entry.group, likeness, None if "rw" in entry.options else entry.name].append(
             entry
         )
@@ -185,9 +185,8 @@ def _case(team: list[Entry], direction: str) -> dict[str, Any]:
     options = team[0].options
     if direction == "mixed":
         direction = direction_of(options.get("rw")) or direction
-    fields = case_fields(options, direction) | {"direction": direction}
-    if len(team) > 1:
-        fields["numjobs"] = len(team)
+    workers = {"numjobs": str(len(team))} if len(team) > 1 else {}
+    fields = case_fields(options | workers, direction) | {"direction": direction}
     if scheduler := options.get("ioscheduler"):
         fields["settings"] = {"scheduler": scheduler}
     return fields
