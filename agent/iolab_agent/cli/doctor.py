@@ -9,7 +9,10 @@ from iolab_agent.cli.support import JsonFlag, print_json
 
 
 def doctor_command(target: TargetOption = None, as_json: JsonFlag = False) -> None:
-    """Check this host before measuring on it, with the fix for each problem."""
+    """Check this host before measuring on it, with the fix for each problem.
+
+    Example: iolab-agent doctor --target /mnt/nvme
+    """
     require_target(target)
     checks = doctor(target)
     if as_json:

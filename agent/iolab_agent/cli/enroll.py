@@ -26,7 +26,10 @@ def enroll(
         typer.Option(readable=False, help="For results not yet uploaded.  [default: /var/lib/iolab-agent]"),
     ] = None,
 ) -> None:
-    """Join this host to a server, and write the agent's configuration and systemd unit."""
+    """Join this host to a server, and write the agent's configuration and systemd unit.
+
+    Example: sudo iolab-agent enroll https://lab.example.org:8000 --token TOKEN --fingerprint SHA256
+    """
     # Imported here, so that the other commands start without the network libraries.
     from iolab_agent.enrolment.procedure import enrol
 

@@ -37,7 +37,10 @@ def inspect_command(
     target: TargetOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show the kernel, IOMMU state, poll queues and storage stack as observed."""
+    """Show the kernel, IOMMU state, poll queues and storage stack as observed.
+
+    Example: iolab-agent inspect --target /dev/nvme0n1
+    """
     if root == Path("/"):
         require_target(target)
     inspection = inspect(target, root)

@@ -7,7 +7,10 @@ import typer
 
 
 def run(config: Annotated[Path, typer.Option(help="The agent's configuration file.")]) -> None:
-    """Take jobs from the server until stopped."""
+    """Take jobs from the server until stopped.
+
+    Example: iolab-agent run --config /etc/iolab/agent.toml
+    """
     # Imported here, so that the other commands start without Celery.
     from iolab_agent.service.config import load_config
     from iolab_agent.service.worker import run_agent

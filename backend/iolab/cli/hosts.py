@@ -9,7 +9,10 @@ from iolab.cli.client import Client
 from iolab.cli.output import console, print_table
 from iolab_agent.cli.support import JsonFlag, print_json
 
-hosts = typer.Typer(help="List the hosts, or add, drain, reserve or revoke one.", rich_markup_mode=None)
+hosts = typer.Typer(
+    help="List the hosts, or add, drain, reserve or revoke one.\n\nExample: iolab hosts",
+    rich_markup_mode=None,
+)
 
 HostName = Annotated[str, typer.Argument(metavar="NAME", help="The host's name in iolab.")]
 
@@ -22,7 +25,10 @@ def without_command(context: typer.Context, as_json: JsonFlag = False) -> None:
 
 @hosts.command("list")
 def list_hosts(as_json: JsonFlag = False) -> None:
-    """Show each host's state, kernel and targets. Also what `iolab hosts` alone does."""
+    """Show each host's state, kernel and targets. Also what `iolab hosts` alone does.
+
+    Example: iolab hosts list --json
+    """
     found = Client().get("/hosts")
     if as_json:
         print_json(found)
@@ -77,25 +83,37 @@ def drain(
     reason: Annotated[str | None, typer.Option(help="Shown on the hosts page.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Let a host finish its job and return to its default boot, and give it no other."""
+    """Let a host finish its job and return to its default boot, and give it no other.
+
+    Example: iolab hosts drain nvme-box-1 --reason "New drive on Monday"
+    """
     _change(name, as_json, mode="drained", reason=reason)
 
 
 @hosts.command()
 def reserve(name: HostName, as_json: JsonFlag = False) -> None:
-    """Let a host run only your sweeps."""
+    """Let a host run only your sweeps.
+
+    Example: iolab hosts reserve nvme-box-1
+    """
     _change(name, as_json, reserved=True)
 
 
 @hosts.command()
 def resume(name: HostName, as_json: JsonFlag = False) -> None:
-    """End a drain, a quarantine or a reservation."""
+    """End a drain, a quarantine or a reservation.
+
+    Example: iolab hosts resume nvme-box-1
+    """
     _change(name, as_json, mode="active", reserved=False)
 
 
 @hosts.command()
 def revoke(name: HostName, as_json: JsonFlag = False) -> None:
-    """Cut a host off from the API and Redis, and cancel its jobs. Its runs stay."""
+    """Cut a host off from the API and Redis, and cancel its jobs. Its runs stay.
+
+    Example: iolab hosts revoke nvme-box-1
+    """
     Client().call("DELETE", f"/hosts/{quote(name, safe='')}/agent")
     if as_json:
         print_json({"revoked": name})

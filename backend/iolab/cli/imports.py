@@ -167,7 +167,10 @@ def _print_imports(imports: list[dict[str, Any]]) -> None:
 
 @past.command("list")
 def list_imports(as_json: JsonFlag = False) -> None:
-    """List imports, newest first."""
+    """List imports, newest first.
+
+    Example: iolab imports list --json
+    """
     client, imports = Client(), list[dict[str, Any]]()
     while page := client.get("/imports", params={"offset": len(imports), "limit": 1000}):
         imports += page
@@ -208,7 +211,10 @@ def retag(
 
 @past.command()
 def withdraw(import_id: ImportId, as_json: JsonFlag = False) -> None:
-    """Remove an import's runs. Its files are kept, and shared links do not change."""
+    """Remove an import's runs. Its files are kept, and shared links do not change.
+
+    Example: iolab imports withdraw 3
+    """
     withdrawn = Client().call("DELETE", f"/imports/{import_id}")
     if as_json:
         print_json(withdrawn)
