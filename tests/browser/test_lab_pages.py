@@ -5,35 +5,15 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from iolab_agent.wire.enrolment import Credentials
+from tests.support.enrolled_agent import EnrolledAgent, enrol
 from tests.support.pages import click, confirm, fact, rows
-from tests.support.played_agent import BOOTS, SCRATCH, PlayedAgent, drive, submit
-
-
-class EnrolledAgent(PlayedAgent):
-    """Knows the server only through its API."""
-
-    def __init__(self, api, token):
-        answer = api.post("/agent/enrolment", headers={"Authorization": f"Bearer {token}"})
-        self.credentials = Credentials.model_validate(answer.raise_for_status().json())
-        self.client, self.targets, self.boots = api, [SCRATCH, drive("S4EWNX0")], BOOTS
-        self.boot()
-
-    def claim_next(self):
-        for sweep in self.client.get(f"/hosts/{self.credentials.host}").json()["queue"]:
-            [job] = self.client.get(f"/sweeps/{sweep['id']}/jobs?state=queued&limit=1").json()
-            return self.claim(job["id"])
-        return None
+from tests.support.played_agent import submit
 
 
 @pytest.fixture
 def api(sandbox):
     with sandbox.api() as client:
         yield client
-
-
-def enrol(api, host):
-    return EnrolledAgent(api, api.post("/enrolments", json={"host": host}).json()["token"])
 
 
 def test_a_host_is_added_drained_reserved_and_revoked(sandbox, api, page, sign_in, check_accessibility):

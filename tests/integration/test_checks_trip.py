@@ -19,6 +19,7 @@ from iolab_agent.measure.workspace import Workspace
 from iolab_agent.wire.case import Case
 from iolab_agent.wire.job import JobSpec
 from iolab_agent.wire.preparation import Preparation
+from tests.support.cgroups import own_cgroup, read_limit
 from tests.support.loops import MIB, loop_device, mounted, tool
 
 
@@ -72,34 +73,6 @@ def once_measuring(monkeypatch):
         monkeypatch.setattr(Watcher, "start", lambda watcher: (start(watcher), action()))
 
     return arrange
-
-
-@contextmanager
-def own_cgroup(controller, limits):
-    """This thread, and so the engine, in a new version 1 group beneath the one it is in."""
-    groups = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
-    names = next((names for names in groups if controller in names.split(",")), None)
-    if names is None or threading.current_thread() is not threading.main_thread():
-        pytest.skip(f"needs the version 1 {controller} controller")
-    parent = Path(f"/sys/fs/cgroup/{names}{groups[names]}")
-    group = parent / f"iolab-test-{os.getpid()}"
-    try:
-        group.mkdir()
-    except OSError as error:
-        pytest.skip(f"needs to make a control group: {error}")
-    try:
-        for name, value in limits.items():
-            (group / name).write_text(value)
-        (group / "tasks").write_text(str(os.getpid()))
-        yield lambda name, value: (group / name).write_text(value)
-    finally:
-        (parent / "tasks").write_text(str(os.getpid()))
-        group.rmdir()
-
-
-def read_limit(device, iops):
-    number = storage_of(device).devices[0].text("dev")
-    return "blkio.throttle.read_iops_device", f"{number} {iops}"
 
 
 def test_honest_direct_io_passes_and_the_device_confirms_its_depth(device):

@@ -1,14 +1,6 @@
-import threading
+"""Diagnostic runs: a job run under perf, to learn where the time of an I/O goes."""
 
-from iolab_agent.measure.workspace import Workspace
-from iolab_agent.wire.job import JobSpec
-from iolab_agent.wire.run import Run
-from iolab_agent.wire.trace import Trace
+from iolab_agent.tracing.abilities import why_cannot_trace
+from iolab_agent.tracing.diagnosis import trace
 
-
-def why_cannot_trace() -> str | None:
-    return "Tracing is not built."
-
-
-def trace(workspace: Workspace, spec: JobSpec, stop: threading.Event) -> tuple[list[Run], Trace | None]:
-    raise NotImplementedError
+__all__ = ["trace", "why_cannot_trace"]
