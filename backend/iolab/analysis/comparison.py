@@ -3,13 +3,13 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from iolab.analysis.cells import Cell, Series
 from iolab.analysis.differences import Settings, bearing_settings, changed_settings
-from iolab.analysis.intervals import Contrast, Effort, Sample, contrasts, sample
+from iolab.analysis.intervals import Assumed, Contrast, Effort, Sample, contrasts, sample
 from iolab.analysis.levels import as_change
 from iolab_agent.wire.metrics import Better
 
@@ -18,6 +18,23 @@ Verdict = Literal["regression", "improvement", "unchanged", "inconclusive"]
 Absence = Literal["unsupported", "failed", "not measured"]
 # A run in which one of these is zero did no work.
 _RATES = ("iops", "bandwidth_bytes_per_s")
+# How much more of the new side's runs may fail before those that are left no longer speak for it.
+_MORE_FAILURES = 0.25
+
+# What an upgrade booted: a kernel with the host's own command line, or the new one with the old settings.
+Role = Literal["shipped", "restored"]
+Roles = Mapping[int | str, Role]
+
+
+class Criterion(NamedTuple):
+    metric: str
+    better: Better
+    threshold: float
+    # The tolerance that `threshold` is, if it is one. A tolerance bounds only the loss.
+    tolerance: str | None = None
+    assumed: Assumed = Assumed()
+    # The only workload that it is for.
+    workload: str | None = None
 
 
 @dataclass(eq=False)
@@ -30,6 +47,7 @@ class Variant:
     boots: defaultdict[int | str, list[float]] = field(default_factory=lambda: defaultdict(list))
     unsupported: int = 0
     failed: int = 0
+    roles: set[Role] = field(default_factory=set)
 
     @property
     def runs(self) -> int:
@@ -58,6 +76,7 @@ class Row:
     series: Series
     base: Variant | None
     new: Variant | None
+    criterion: Criterion
     verdict: Verdict = "inconclusive"
     contrast: Contrast | None = None
     low: float | None = None
@@ -66,6 +85,22 @@ class Row:
     safe: bool = False
     # For an inconclusive row: what would probably decide it.
     needs: Effort | None = None
+    # From the base to the new kernel with the old settings, and from there to the new kernel as shipped.
+    restored: "Row | None" = None
+    owed: "Row | None" = None
+
+    @property
+    def counts(self) -> bool:
+        """The case ran on the base side, so the verdict has to answer for it."""
+        return bool(self.contrast or self.stopped or self.missing)
+
+    @property
+    def falters(self) -> bool:
+        """The case still runs, but fails far more often than it did."""
+        if not (self.base and self.new and self.contrast):
+            return False
+        was, now = (side.failed / (side.failed + side.runs) for side in (self.base, self.new))
+        return now - was > _MORE_FAILURES
 
     @property
     def stopped(self) -> bool:
@@ -89,35 +124,52 @@ def compare(
     across_engines: bool = False,
     history: Sequence[Cell] = (),
 ) -> list[Row]:
-    """A row for each case and each pair of like settings. `history` only helps to measure boot noise."""
+    """`judge`, for one metric."""
+    criteria = [Criterion(metric, better, threshold)]
+    return judge(base, new, criteria, across_engines=across_engines, history=history)
+
+
+def judge(
+    base: Sequence[Cell],
+    new: Sequence[Cell],
+    criteria: Sequence[Criterion],
+    *,
+    across_engines: bool = False,
+    history: Sequence[Cell] = (),
+    roles: Roles | None = None,
+) -> list[Row]:
+    """A row for each case, metric and pair of like settings. `history` only helps to measure boot noise."""
     settings: dict[int, Settings] = {}
-    olds, news, past = (_variants(cells, metric, settings) for cells in (base, new, history))
-    cases: defaultdict[object, tuple[list[Variant], list[Variant]]] = defaultdict(lambda: ([], []))
-    for side, variants in enumerate((olds, news)):
-        for series, found in variants.items():
-            cases[_without_engine(series) if across_engines else series][side].extend(found)
-    rows = [row for pair in cases.values() for row in _pair(*pair)]
-    samples: defaultdict[str, list[tuple[Row, Sample]]] = defaultdict(list)
+    rows: list[Row] = []
+    for criterion in criteria:
+        olds, news, past = (
+            _variants(cells, criterion, settings, roles or {}) for cells in (base, new, history)
+        )
+        cases: defaultdict[object, tuple[list[Variant], list[Variant]]] = defaultdict(lambda: ([], []))
+        for side, variants in enumerate((olds, news)):
+            for series, found in variants.items():
+                cases[_without_engine(series) if across_engines else series][side].extend(found)
+        paired = [row for pair in cases.values() for row in _pair(*pair, criterion)]
+        _measure(paired, past, criterion)
+        _measure([row.restored for row in paired if row.restored], past, criterion)
+        _measure([row.owed for row in paired if row.owed], past, criterion)
+        rows += paired
+    rows = _without_echoes(rows)
+    count = intervals_held(sum(row.contrast is not None for row in rows), criteria)
     for row in rows:
-        if row.base and row.new and row.base.boots and row.new.boots:
-            others = [one for one in past.get(row.series, []) if one.key not in (row.base.key, row.new.key)]
-            repeated = [one.boots for one in others if one.runs > 1]
-            samples[row.series.host].append((row, sample(row.base.boots, row.new.boots, repeated)))
-    for pairs in samples.values():
-        for (row, _), contrast in zip(pairs, contrasts([one for _, one in pairs]), strict=True):
-            row.contrast = contrast
-    count = sum(row.contrast is not None for row in rows)
-    for row in rows:
-        if row.contrast:
-            _judge(row, row.contrast, better, threshold, count)
-        elif row.stopped:
-            row.verdict = "regression"
+        for one in filter(None, (row, row.restored, row.owed)):
+            _judge(one, count)
     return sorted(rows, key=lambda row: row.series.sort_key())
+
+
+def intervals_held(rows: int, criteria: Iterable[Criterion]) -> int:
+    """How many intervals must hold together. However few the rows, calling one safe takes 99%."""
+    return max(rows, 5) if any(criterion.tolerance for criterion in criteria) else rows
 
 
 def overall(rows: Iterable[Row]) -> Verdict:
     """Safe only if every case that ran on the base side is."""
-    counted = [row for row in rows if row.contrast or row.stopped or row.missing]
+    counted = [row for row in rows if row.counts]
     verdicts = {row.verdict for row in counted}
     if "regression" in verdicts:
         return "regression"
@@ -126,25 +178,72 @@ def overall(rows: Iterable[Row]) -> Verdict:
     return "unchanged" if verdicts == {"unchanged"} else "inconclusive"
 
 
-def _judge(row: Row, found: Contrast, better: Better, threshold: float, cases: int) -> None:
+def _measure(rows: Sequence[Row], past: Mapping[Series, list[Variant]], criterion: Criterion) -> None:
+    samples: defaultdict[str, list[tuple[Row, Sample]]] = defaultdict(list)
+    for row in rows:
+        if row.base and row.new and row.base.boots and row.new.boots:
+            others = [one for one in past.get(row.series, []) if one.key not in (row.base.key, row.new.key)]
+            repeated = [one.boots for one in others if one.runs > 1]
+            samples[row.series.host].append((row, sample(row.base.boots, row.new.boots, repeated)))
+    for pairs in samples.values():
+        found = contrasts([one for _, one in pairs], criterion.assumed)
+        for (row, _), contrast in zip(pairs, found, strict=True):
+            row.contrast = contrast
+
+
+def _without_echoes(rows: Sequence[Row]) -> list[Row]:
+    """A case without numbers is listed once, not for each metric, and not at all for one that it lacks."""
+
+    def pair(row: Row) -> object:
+        return row.series, row.base and row.base.key, row.new and row.new.key
+
+    measured = {pair(row) for row in rows if row.contrast}
+    unmeasured: dict[object, Row] = {}
+    for row in rows:
+        if row.counts > (pair(row) in unmeasured and unmeasured[pair(row)].counts):
+            unmeasured[pair(row)] = row
+        unmeasured.setdefault(pair(row), row)
+    return [row for row in rows if (row.counts if pair(row) in measured else unmeasured[pair(row)] is row)]
+
+
+def _judge(row: Row, cases: int) -> None:
+    found, criterion = row.contrast, row.criterion
+    if found is None:
+        row.verdict = "regression" if row.stopped else "inconclusive"
+        return
+    threshold, higher = criterion.threshold, criterion.better == "higher"
     margin = found.margin(cases)
     change = as_change(found.size)
     row.low, row.high = as_change(found.size - margin), as_change(found.size + margin)
-    row.safe = row.low >= -threshold if better == "higher" else row.high <= threshold
-    if abs(found.size) > margin and abs(change) >= threshold:
-        row.verdict = "improvement" if (change > 0) == (better == "higher") else "regression"
-    elif -threshold <= row.low and row.high <= threshold:
+    row.safe = row.low >= -threshold if higher else row.high <= threshold
+    beyond = abs(found.size) > margin and abs(change) >= threshold
+    if beyond and (change > 0) != higher:
+        row.verdict = "regression"
+    elif criterion.tolerance and row.falters:
+        row.safe = False
+    elif beyond:
+        row.verdict = "improvement"
+    elif row.safe if criterion.tolerance else -threshold <= row.low and row.high <= threshold:
         row.verdict = "unchanged"
     else:
-        inside = min(math.log1p(threshold) - found.size, found.size - math.log1p(-threshold))
-        row.needs = found.effort_for(inside if abs(change) < threshold else abs(found.size), cases)
+        below, above = found.size - math.log1p(-threshold), math.log1p(threshold) - found.size
+        inside = (below if higher else above) if criterion.tolerance else min(below, above)
+        wanted = inside if inside > 0 else abs(found.size)
+        row.needs = found.effort_for(wanted, cases, boots_only=criterion.tolerance is not None)
+
+
+def variants_of(cells: Sequence[Cell], criterion: Criterion) -> dict[Series, list[Variant]]:
+    return _variants(cells, criterion, {}, {})
 
 
 def _variants(
-    cells: Sequence[Cell], metric: str, settings: dict[int, Settings]
+    cells: Sequence[Cell], criterion: Criterion, settings: dict[int, Settings], roles: Roles
 ) -> dict[Series, list[Variant]]:
+    metric = criterion.metric
     found: defaultdict[Series, dict[object, Variant]] = defaultdict(dict)
     for cell in sorted(cells, key=lambda cell: cell.order):
+        if criterion.workload not in (None, cell.series.case.workload):
+            continue
         if id(cell.environment) not in settings:
             settings[id(cell.environment)] = bearing_settings(cell.environment)
         fresh = Variant(cell, settings[id(cell.environment)])
@@ -152,6 +251,8 @@ def _variants(
         variant.witness = cell
         variant.unsupported += cell.unsupported
         variant.failed += cell.failed
+        if cell.boot in roles:
+            variant.roles.add(roles[cell.boot])
         if values := cell.positive(metric):
             variant.boots[cell.boot] += values
         elif cell.values.get(metric) and metric in _RATES:
@@ -163,24 +264,54 @@ def _without_engine(series: Series) -> Series:
     return replace(series, case_id=series.case.model_copy(update={"engine": None}).identity())
 
 
-def _pair(olds: list[Variant], news: list[Variant]) -> list[Row]:
+def _pair(olds: list[Variant], news: list[Variant], criterion: Criterion) -> list[Row]:
+    """An upgrade is judged as shipped, however unlike the settings: its other boots only explain."""
+    shipped = _that_tell([new for new in news if "shipped" in new.roles])
+    if not (olds and shipped):
+        return _pair_like(olds, _that_tell(news), criterion)
+    controls = _that_tell([new for new in news if new.roles == {"restored"}])
+    deployed = _that_tell([old for old in olds if "shipped" in old.roles]) or olds
+    rows = []
+    for new in shipped:
+        series, old = new.witness.series, _nearest(deployed, new)
+        rows.append(row := Row(series, old, new, criterion))
+        if controls:
+            control = _nearest(controls, new)
+            row.restored, row.owed = (
+                Row(series, old, control, criterion),
+                Row(series, control, new, criterion),
+            )
+    others = [new for new in _that_tell(news) if not new.roles]
+    return rows + (_pair_like(olds, others, criterion) if others else [])
+
+
+def _that_tell(variants: list[Variant]) -> list[Variant]:
+    """A job that fails early observes little, and is not another setting if its like ran well."""
+    ran = [one for one in variants if one.boots]
+    return [one for one in variants if one.boots or all(_distance(like, one)[0] for like in ran)]
+
+
+def _pair_like(olds: list[Variant], news: list[Variant], criterion: Criterion) -> list[Row]:
     """Each new variant against the old one most like it. Unlike pairs count only if there are no others."""
-    # A job that fails early observes little, and is not another setting if its like ran well.
-    news = [
-        new for new in news if new.boots or not any(one.boots and not _distance(one, new)[0] for one in news)
-    ]
     if not olds or not news:
-        return [Row(one.witness.series, one if olds else None, one if news else None) for one in olds + news]
-    nearest = [min(reversed(olds), key=lambda old: (_distance(old, new), not old.boots)) for new in news]
+        return [
+            Row(one.witness.series, one if olds else None, one if news else None, criterion)
+            for one in olds + news
+        ]
+    nearest = [_nearest(olds, new) for new in news]
     least = min(_distance(old, new)[0] for old, new in zip(nearest, news, strict=True))
     rows = [
-        Row(new.witness.series, old, new)
+        Row(new.witness.series, old, new, criterion)
         for old, new in zip(nearest, news, strict=True)
         if _distance(old, new)[0] == least
     ]
     # What is left over is shown, so that nothing seems to have passed that was never compared.
     paired = {row.new for row in rows}
-    return rows + [Row(new.witness.series, None, new) for new in news if new not in paired]
+    return rows + [Row(new.witness.series, None, new, criterion) for new in news if new not in paired]
+
+
+def _nearest(variants: list[Variant], to: Variant) -> Variant:
+    return min(reversed(variants), key=lambda one: (_distance(one, to), not one.boots))
 
 
 def _distance(old: Variant, new: Variant) -> tuple[int, int]:

@@ -19,9 +19,23 @@ _ALPHA = 0.05
 _PRIOR_DOF = 6
 # Where nothing was ever repeated, a run is taken to be as noisy as on a poor host.
 UNMEASURED_RUN_SD = 0.04
+# Three boots a side.
+TRUSTED_DOF = 4
 _FEWEST_RUNS = 3
 _MOST_BOOTS = 100
 _MOST_RUNS = 100
+
+
+class Assumed(NamedTuple):
+    """Boot noise before the boots have spoken, as standard deviations."""
+
+    # What few repeated boots are blended with.
+    usual: float = ASSUMED_BOOT_SD
+    # The least that is believed until `TRUSTED_DOF` boots have been repeated.
+    unproven: float = 0
+
+
+_ONE_PERCENT = Assumed()
 
 
 class Effort(NamedTuple):
@@ -56,15 +70,18 @@ class Contrast:
         """Half the width of an interval; all of `cases` such intervals hold together 95 times in 100."""
         return _quantile(self.dof, cases) * math.sqrt(self.variance)
 
-    def effort_for(self, margin: float, cases: int) -> Effort | None:
+    def effort_for(self, margin: float, cases: int, *, boots_only: bool = False) -> Effort | None:
         """The least that would bring the margin down to `margin`; None if no sensible amount would."""
         now = self.effort
         # Runs are cheaper than boots, up to a point.
         most_runs = min(max(10, 2 * now.runs_per_boot), _MOST_RUNS)
         more_runs = range(max(now.runs_per_boot + 1, _FEWEST_RUNS), most_runs + 1)
         more_boots = range(now.boots + 1, _MOST_BOOTS)
-        plans = [Effort(now.boots, runs) for runs in more_runs]
-        plans += [Effort(boots, max(now.runs_per_boot, _FEWEST_RUNS)) for boots in more_boots]
+        if boots_only:
+            plans = [Effort(boots, now.runs_per_boot) for boots in more_boots]
+        else:
+            plans = [Effort(now.boots, runs) for runs in more_runs]
+            plans += [Effort(boots, max(now.runs_per_boot, _FEWEST_RUNS)) for boots in more_boots]
         if not plans:
             return None
         boots, runs = np.array(plans).T
@@ -124,18 +141,18 @@ def sample(base: Boots, new: Boots, others: Sequence[Boots] = ()) -> Sample:
     )
 
 
-def contrasts(samples: Sequence[Sample]) -> list[Contrast]:
+def contrasts(samples: Sequence[Sample], assumed: Assumed = _ONE_PERCENT) -> list[Contrast]:
     """For the cases of one host. Few boots say little of one case's noise, so the cases pool theirs."""
     excess = [one.scatter - one.explained for one in samples if one.dof]
     # The median variance of few boots is below their mean; one wild case should not widen all others.
     usual = min(float(np.mean(excess)), 2 * float(np.median(excess))) if excess else 0
-    return [_contrast(one, max(usual, ASSUMED_BOOT_SD**2)) for one in samples]
+    return [_contrast(one, max(usual, assumed.usual**2), assumed) for one in samples]
 
 
-def _contrast(one: Sample, usual: float) -> Contrast:
+def _contrast(one: Sample, usual: float, assumed: Assumed) -> Contrast:
     run_part = one.run_part
     if one.dof:
-        expected = ASSUMED_BOOT_SD**2 + one.explained
+        expected = assumed.usual**2 + one.explained
         seen = max(one.scatter, usual + one.explained)
         prior_dof = _PRIOR_DOF * expected / seen
         blended = (one.dof * one.scatter + _PRIOR_DOF * (usual + one.explained)) / (one.dof + _PRIOR_DOF)
@@ -148,6 +165,8 @@ def _contrast(one: Sample, usual: float) -> Contrast:
     else:
         boot_variance, dof = usual, math.inf
         run_part = max(run_part, UNMEASURED_RUN_SD**2 * one.per_boot)
+    if one.dof < TRUSTED_DOF:
+        boot_variance = max(boot_variance, assumed.unproven**2)
     variance = boot_variance * one.per_boot + run_part
     repeated = bool(one.dof or one.run_dof)
     return Contrast(

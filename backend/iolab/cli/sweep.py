@@ -1,5 +1,6 @@
 """`iolab sweep` and `iolab presets`."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,13 +8,19 @@ import typer
 
 from iolab.cli import sweep_submit
 from iolab.cli.client import Client
+from iolab.cli.compare import ToleranceFlag
 from iolab.cli.filters import split_commas
 from iolab.cli.output import print_table
 from iolab.cli.sweep_file import read_sweep_file
+from iolab.schedules.schemas import ScheduleCreate
+from iolab.schedules.timing import next_time
 from iolab.sweeps.presets import list_presets, resolve
-from iolab.sweeps.spec import SweepSpec
+from iolab.sweeps.spec import UPGRADE, SweepSpec, read_tolerances
 from iolab_agent.cli.support import JsonFlag, print_json
 from iolab_agent.errors import InputError
+from iolab_agent.wire.workloads import OPTIONS
+
+_WORKLOAD_KINDS = (*OPTIONS, "command")
 
 
 def _list(text: str) -> Any:
@@ -26,7 +33,13 @@ def sweep(
     scale: Annotated[float | None, typer.Option(help="Multiplies run time, repeats and data size.")] = None,
     host: Annotated[list[str] | None, _list("Hosts to run on. [default: the only one with an agent]")] = None,
     target: Annotated[str | None, typer.Option(help="A target that the hosts have granted.")] = None,
-    workload: Annotated[str | None, typer.Option(help="block, ipc or files. [default: block]")] = None,
+    workload: Annotated[
+        list[str] | None,
+        _list(
+            "block, ipc, files, or command for a host's own benchmark, named as the engine. [default: block] "
+            "For an upgrade, presets and such benchmarks by name. [default: database]"
+        ),
+    ] = None,
     engine: Annotated[list[str] | None, _list("Engines, such as libaio,io_uring+sqpoll.")] = None,
     rw: Annotated[list[str] | None, _list("Patterns. [default: randread]")] = None,
     block_size: Annotated[list[str] | None, _list("Block sizes. [default: 4k]")] = None,
@@ -43,7 +56,11 @@ def sweep(
     tool: Annotated[str | None, typer.Option(help="iolab or fio. [default: iolab]")] = None,
     title: Annotated[str | None, typer.Option(help="A name for the sweep.")] = None,
     priority: Annotated[int | None, typer.Option(help="Higher goes first. [default: 0]")] = None,
-    kernel: Annotated[list[str] | None, _list("Reboot into each of these installed kernels, or all.")] = None,
+    kernel: Annotated[
+        list[str] | None, _list("Reboot into each installed kernel named, or all. For an upgrade: old,new.")
+    ] = None,
+    budget: Annotated[str | None, typer.Option(metavar="8h", help="How long an upgrade may take.")] = None,
+    tolerance: ToleranceFlag = None,
     iommu: Annotated[list[str] | None, _list("Reboot with each of off, passthrough, translated.")] = None,
     poll_queues: Annotated[list[str] | None, _list("Reboot with each number of NVMe poll queues.")] = None,
     boots_per_profile: Annotated[int | None, typer.Option(help="Interleaved boots. [default: 1]")] = None,
@@ -63,27 +80,44 @@ def sweep(
     """Schedule hosts x cases x repeats. Flags override the file or the preset.
 
     Example: iolab sweep --engine libaio,io_uring --iodepth 1,32 --runtime 2s --wait
+
+    Example: iolab sweep --preset upgrade --kernel 6.1,6.12 --host db1,db2 --budget 8h --wait
     """
     fields = read_sweep_file(file) if file else {}
     flags = {"preset": preset, "scale": scale, "hosts": split_commas(host, "host") or None, "target": target}
     flags |= {"runtime_s": runtime, "ramp_s": ramp, "size": size, "repeats": repeats, "tool": tool}
     flags |= {"title": title, "priority": priority, "boots_per_profile": boots_per_profile}
-    fields |= _given(flags | {"precision": precision})
-    _override_boots(fields, _lists({"kernel": kernel, "iommu": iommu, "poll_queues": poll_queues}))
+    fields |= _given(flags | {"precision": precision, "budget_s": budget})
+    if tolerance:
+        from_file = fields["tolerance"] if isinstance(fields.get("tolerance"), dict) else {}
+        fields["tolerance"] = from_file | read_tolerances(split_commas(tolerance, "tolerance"))
+    boots = _lists({"kernel": kernel, "iommu": iommu, "poll_queues": poll_queues})
     axes = {"engine": engine, "rw": rw, "block_size": block_size, "iodepth": iodepth, "numjobs": numjobs}
     matrix = _lists(axes)
     options = _read_options(option or []) | ({"buffered": True} if buffered else {})
-    _override_cases(fields, matrix | _given({"workload": workload}), options)
+    workloads = split_commas(workload, "workload")
+    if fields.get("preset") == UPGRADE:
+        named = [name for name in workloads if name not in _WORKLOAD_KINDS]
+        workloads = [name for name in workloads if name in _WORKLOAD_KINDS]
+        fields |= _given({"kernels": boots.pop("kernel", None), "workloads": named or None})
+        if options and not (matrix or fields.get("cases")):
+            from_file = fields["options"] if isinstance(fields.get("options"), dict) else {}
+            fields["options"], options = from_file | options, {}
+    if len(workloads) > 1:
+        raise InputError(f"Flags can set one --workload, not {' and '.join(workloads)}: use a sweep file.")
+    _override_boots(fields, boots)
+    _override_cases(fields, matrix | ({"workload": workloads[0]} if workloads else {}), options)
 
     spec = SweepSpec.model_validate({"hosts": "?"} | fields)
     client = Client()
     if "hosts" not in fields:
         spec.hosts = [_only_host(client)]
     body = spec.model_dump(mode="json", exclude_unset=True)
+    when = {"cron": cron, "time_zone": time_zone, "on_new_kernel": on_new_kernel}
+    scheduled = cron is not None or time_zone is not None or on_new_kernel
     if dry_run:
-        sweep_submit.dry_run(client, body, as_json)
-    elif cron or time_zone or on_new_kernel:
-        when = {"cron": cron, "time_zone": time_zone, "on_new_kernel": on_new_kernel}
+        sweep_submit.dry_run(client, body, as_json, _first_turn(when, spec) if scheduled else None)
+    elif scheduled:
         made = client.post(
             "/schedules", json=when | {"sweep": sweep_submit.confirmed(client, body, confirm or [])}
         )
@@ -93,6 +127,14 @@ def sweep(
             print(f"Schedule {made['id']}; first run: {made['next_at'] or 'on the next new kernel'}.")
     else:
         sweep_submit.submit(client, body, confirm or [], wait, as_json)
+
+
+def _first_turn(when: dict[str, Any], spec: SweepSpec) -> str:
+    """Refuses what the server would."""
+    schedule = ScheduleCreate(sweep=spec, **when)
+    if schedule.cron and schedule.time_zone:
+        return next_time(schedule.cron, schedule.time_zone, datetime.now(UTC)).isoformat()
+    return "on the next new kernel"
 
 
 def _given(flags: dict[str, Any]) -> dict[str, Any]:
@@ -144,7 +186,10 @@ def _only_host(client: Client) -> str:
 
 
 def presets(as_json: JsonFlag = False) -> None:
-    """List the experiments that `iolab sweep --preset` can run."""
+    """List the experiments that `iolab sweep --preset` can run.
+
+    Example: iolab presets
+    """
     listed = list_presets()
     if as_json:
         print_json(listed)

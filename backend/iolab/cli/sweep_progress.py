@@ -10,9 +10,11 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from iolab.analysis.kernels import natural_key
 from iolab.cli.client import Client
 from iolab.cli.output import console, in_words, print_table
+from iolab.cli.sweep_upgrade import print_verdict
 from iolab_agent.cli.support import print_json
 from iolab_agent.errors import InputError, IolabError
 from iolab_agent.wire.case import Case
+from iolab_agent.wire.run import part_label
 
 _POLL_SECONDS = 1
 _PATIENCE_SECONDS = 120
@@ -21,9 +23,11 @@ _PAGE = 1000
 
 def follow(client: Client, sweep: dict[str, Any], as_json: bool) -> None:
     """Wait for a sweep and show how it ended. A failed job or a cancelled sweep is an error."""
-    sweep = _wait_for(client, sweep)
+    sweep = wait_for(client, sweep)
     if as_json:
         print_json(sweep)
+    elif sweep["plan"]["upgrade"]:
+        print_verdict(client, sweep)
     else:
         _print_results(client, sweep["id"])
     if sweep["state"] == "cancelled":
@@ -36,11 +40,12 @@ def follow(client: Client, sweep: dict[str, Any], as_json: bool) -> None:
             )
 
 
-def _wait_for(client: Client, sweep: dict[str, Any]) -> dict[str, Any]:
+def wait_for(client: Client, sweep: dict[str, Any]) -> dict[str, Any]:
     """Poll until the sweep ends, riding out a restart of the server or of an agent."""
     terminal = console(stderr=True)
     columns = (BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}"))
     last_good = time.monotonic()
+    said: list[str] = []
     with Progress(*columns, console=terminal, transient=True, disable=not terminal.is_terminal) as bar:
         task = bar.add_task("", total=sweep["jobs"])
         while sweep["state"] not in ("done", "cancelled"):
@@ -51,7 +56,12 @@ def _wait_for(client: Client, sweep: dict[str, Any]) -> dict[str, Any]:
             time.sleep(_POLL_SECONDS)
             try:
                 sweep = client.get(f"/sweeps/{sweep['id']}", timeout=_PATIENCE_SECONDS)
-                _require_a_live_host(client, sweep)
+                hosts = [host for host in client.get("/hosts") if host["name"] in sweep["hosts"]]
+                holdups = _holdups(sweep, hosts)
+                for holdup in (one for one in holdups if one not in said):
+                    terminal.print(holdup, soft_wrap=True)
+                said = holdups
+                _require_a_live_host(client, sweep, hosts)
                 last_good = time.monotonic()
             except InputError:
                 raise
@@ -61,11 +71,24 @@ def _wait_for(client: Client, sweep: dict[str, Any]) -> dict[str, Any]:
     return sweep
 
 
-def _require_a_live_host(client: Client, sweep: dict[str, Any]) -> None:
+def _holdups(sweep: dict[str, Any], hosts: list[dict[str, Any]]) -> list[str]:
+    """What only a person can end."""
+    if sweep["state"] == "paused":
+        return [f"Sweep {sweep['id']} is paused: waiting for `iolab sweeps resume {sweep['id']}`."]
+    held = {
+        host["name"]: "drained" if host["mode"] == "drained" else f"reserved by {host['reserved_by']}"
+        for host in hosts
+        if host["mode"] == "drained" or host["reserved_by"] not in (None, sweep["author"])
+        if host["queued_jobs"] and sweep["progress"].get("queued")
+    }
+    return [f"Host {name} is {why}: waiting for `iolab hosts resume {name}`." for name, why in held.items()]
+
+
+def _require_a_live_host(client: Client, sweep: dict[str, Any], hosts: list[dict[str, Any]]) -> None:
     if sweep["progress"].get("running") or not sweep["progress"].get("queued"):
         return
     waiting = client.get(f"/sweeps/{sweep['id']}/jobs", params={"state": "queued", "limit": 1})
-    stuck = {h["name"]: h["state"] for h in client.get("/hosts") if h["state"] in ("offline", "quarantined")}
+    stuck = {h["name"]: h["state"] for h in hosts if h["state"] in ("offline", "quarantined")}
     if waiting and (host := waiting[0]["host"]) in stuck:
         raise IolabError(f"Host {host} is {stuck[host]}: sweep {sweep['id']} goes on when it is back.")
 
@@ -89,7 +112,7 @@ def _print_results(client: Client, sweep_id: int) -> None:
     for run in measured:
         conditions_text = [f"{name}={run['conditions'].get(name, 'unknown')}" for name in differing]
         label = " ".join([Case.model_validate(run).describe(), *conditions_text])
-        repeats[run["host"], label, run["direction"] or ""].append(run)
+        repeats[run["host"], label, part_label(run["group"], run["direction"]) or ""].append(run)
     ordered = sorted(repeats, key=lambda key: [natural_key(part) for part in key])
     headers = ["Host", "Case", "Direction", "Runs>", "IOPS>", "p50 µs>", "p99 µs>", "Note"]
     print_table(headers, ((*key, *_medians(repeats[key])) for key in ordered))

@@ -10,6 +10,13 @@ from iolab_agent.wire.base import Name
 Verdict = Literal["regression", "improvement", "unchanged", "inconclusive"]
 
 DEFAULT_THRESHOLD = 0.05
+# What a verdict is called against tolerances.
+STANDINGS = {
+    "regression": "regressed",
+    "inconclusive": "undecided",
+    "unchanged": "safe",
+    "improvement": "safe",
+}
 
 
 class CompareQuery(CellFilter):
@@ -18,6 +25,11 @@ class CompareQuery(CellFilter):
     new: Name
     metric: Name = "iops"
     threshold: float = Field(default=DEFAULT_THRESHOLD, ge=0, lt=1, description="A fraction.")
+    tolerance: list[Name] = Field(
+        default=[],
+        max_length=3,
+        description="In place of metric and threshold: any of `throughput=5%`, `p99=15%` and `cpu=10%`.",
+    )
 
 
 class Needs(Response):
@@ -25,6 +37,17 @@ class Needs(Response):
 
     boots: int
     runs_per_boot: int
+
+
+class JudgedMetric(MetricOut):
+    threshold: float
+
+
+class Part(Response):
+    change: float | None
+    low: float | None
+    high: float | None
+    verdict: Verdict
 
 
 class CompareRow(SeriesOut):
@@ -42,18 +65,45 @@ class CompareRow(SeriesOut):
     new_boots: int
     base_runs: int
     new_runs: int
+    with_old_settings: Part | None = Field(
+        description="From the base to the new kernel with the old settings."
+    )
+    owed_to_settings: Part | None = Field(description="From there to the new kernel as shipped.")
+
+
+class HostVerdict(Response):
+    host: str
+    verdict: Verdict
+    note: str | None
+    base_boots: int
+    new_boots: int
+    restored_boots: int = Field(description="Of the new kernel with the old settings.")
+    restored_verdict: Verdict | None
+    parameters: str | None = Field(description="The boot parameters that gave it the old settings.")
+    wins_back: bool = Field(description="They clearly help a case that is not safe without them.")
+
+
+class MoreToRun(Response):
+    hosts: list[str]
+    boots: int = Field(description="More for each side.")
+    sweep: int | None = Field(description="The upgrade that can be extended by them.")
+    budget_s: float | None
 
 
 class Comparison(Response):
     by: str
     base: str = Field(description="In full, where a prefix was given.")
     new: str
-    metric: MetricOut
-    threshold: float
+    metrics: list[JudgedMetric]
+    tolerance: dict[str, float] = Field(description="Empty where one metric is judged against a threshold.")
     synthetic: bool
     verdict: Verdict
-    summary: str = Field(description="One sentence.")
+    summary: str = Field(description="The verdict in words.")
+    advice: list[str] = Field(description="The setting to change, or what more to run.")
+    more_to_run: MoreToRun | None
     caveats: list[str]
+    hosts: list[HostVerdict]
+    worst: list[CompareRow] = Field(description="For each metric, the row with the greatest loss.")
     differences: list[DifferenceOut] = Field(description="Those that bear on I/O, then the rest, ranked.")
     more_differences: int
     rows: list[CompareRow]

@@ -1,17 +1,29 @@
-"""Compares two selections of runs, and puts the outcome in words."""
+"""Compares two selections of runs, for one verdict."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from iolab.analysis.cells import Cell, Series
-from iolab.analysis.comparison import Row, Variant, compare, overall
-from iolab.analysis.differences import Difference, is_iommu_request, precedence, unknown_settings
-from iolab.analysis.intervals import UNMEASURED_RUN_SD
-from iolab.compare.schemas import CompareQuery, CompareRow, Comparison, Needs
+from iolab.analysis.comparison import Criterion, Row, Variant, Verdict, judge, overall
+from iolab.analysis.differences import Difference, precedence
+from iolab.analysis.levels import as_change
+from iolab.analysis.tolerances import OWN_WORKLOAD, criteria_for
+from iolab.compare import advice, wording
+from iolab.compare.hosts import host_verdicts
+from iolab.compare.schemas import (
+    DEFAULT_THRESHOLD,
+    CompareQuery,
+    CompareRow,
+    Comparison,
+    HostVerdict,
+    JudgedMetric,
+    Needs,
+    Part,
+)
 from iolab.compare.sides import resolve, side_cells
 from iolab.db import one_of
 from iolab.findings.inputs import (
@@ -22,58 +34,141 @@ from iolab.findings.inputs import (
     require_metric,
     series_fields,
 )
-from iolab.findings.phrases import counted, joined
+from iolab.findings.phrases import joined
 from iolab.findings.schemas import DifferenceOut, MetricOut
-from iolab.findings.wording import unknown_caveat
 from iolab.hosts.models import Host
 from iolab.runs.filters import CellFilter
+from iolab.runs.models import CaseRow
+from iolab.runs.queries import select_cells
+from iolab.sweeps.spec import TOLERANCE_LABELS, read_tolerances
+from iolab.upgrades.record import boot_failures, boot_roles, upgrades_among
 from iolab_agent.errors import InputError
 
 
 def compare_runs(db: Session, query: CompareQuery) -> Comparison:
-    metric = require_metric(directed_metrics(db), query.metric)
-    base, new = resolve(db, query)
-    olds, news = side_cells(db, query, base), side_cells(db, query, new)
-    # Results are compared within one host and target, so one that has only one side says nothing.
-    places = {_place(cell) for cell in olds} & {_place(cell) for cell in news}
-    left_out = sorted({_place(cell)[0] for cell in olds + news} - {host for host, _ in places})
-    olds, news = ([cell for cell in cells if _place(cell) in places] for cells in (olds, news))
-    hosts = sorted({host for host, _ in places})
-    cases = sorted({cell.series.case_id for cell in news})
-    rows = compare(
-        olds,
-        news,
-        metric.name,
-        metric.better,
-        threshold=query.threshold,
-        across_engines=query.by == "engine",
-        history=load_cells(db, CellFilter(host=hosts, case_id=cases), [metric.name]) if hosts else [],
-    )
-    if not any(row.contrast or row.stopped for row in rows):
+    metrics, tolerances = directed_metrics(db), read_tolerances(query.tolerance)
+    criteria = _criteria(db, query, tolerances, metrics)
+    upgrades = upgrades_among(db, query.sweep) if query.by == "kernel" else []
+    base, new = resolve(db, query, (kernel for one in upgrades for kernel in (one.plan.base, one.plan.new)))
+    upgrades = [one for one in upgrades if (one.plan.base, one.plan.new) == (base, new)]
+    rows, left_out = _judged_rows(db, query, base, new, criteria)
+
+    # A verdict over all hosts cannot pass over one that was asked for.
+    planned = [host.host for one in upgrades for host in one.plan.hosts]
+    expected = (query.host if tolerances or planned else []) or planned
+    hosts = host_verdicts(rows, expected, boot_failures(db, upgrades, base, new))
+    if not any(row.contrast for row in rows) and not any(host.verdict == "regression" for host in hosts):
+        labels = joined([metrics[one.metric].label for one in criteria if not one.workload])
         raise InputError(
-            f"No case has {metric.label} under both {base} and {new} on one host and target, "
-            f"so there is nothing to compare: {_advice(olds + news)}."
+            f"No case has {labels} under both {base} and {new} on one host and target, "
+            f"so there is nothing to compare: {_how_to_match(rows)}."
         )
+    unrecorded = _unrecorded(rows, tolerances)
+    verdict = _verdict(rows, hosts, expected, complete=not unrecorded)
+
+    sides = f"{'' if query.by in ('kernel', 'engine') else f'{query.by} '}{base} to {new}"
+    said, more = advice.about_settings(hosts, rows, new), None
+    if tolerances:
+        summary = wording.tolerance_summary(verdict, rows, hosts, metrics, sides)
+        to_run, more = advice.more_to_run(db, hosts, rows, upgrades[-1] if upgrades else None, new)
+        said += to_run
+        said += [f"No run records {name}: measure it, or leave its tolerance out." for name in unrecorded]
+    else:
+        summary = wording.threshold_summary(rows, metrics[query.metric], query.threshold, sides)
     differences = _differences(db, rows, query.by)
-    conditions = _conditions(rows)
+    shown = [_row(row, label) for row, label in zip(rows, _conditions(rows), strict=True)]
+    used = {row.criterion for row in rows}
+    names = [host.host for host in hosts]
     return Comparison(
         by=query.by,
         base=base,
         new=new,
-        metric=metric,
-        threshold=query.threshold,
-        synthetic=bool(db.scalar(sa.select(sa.func.bool_or(Host.synthetic)).where(one_of(Host.name, hosts)))),
-        verdict=overall(rows),
-        summary=_summary(rows, metric, query, base, new),
-        caveats=_caveats(rows, differences, query.by, left_out),
+        metrics=[
+            JudgedMetric(**dict(metrics[one.metric]), threshold=one.threshold)
+            for one in criteria
+            if one in used
+        ],
+        tolerance=tolerances,
+        synthetic=bool(db.scalar(sa.select(sa.func.bool_or(Host.synthetic)).where(one_of(Host.name, names)))),
+        verdict=verdict,
+        summary=summary,
+        advice=said,
+        more_to_run=more,
+        caveats=wording.caveats(rows, differences, query.by, [one for one in left_out if one not in names]),
+        hosts=hosts,
+        worst=[shown[index] for index in _worst(rows, criteria)],
         differences=[DifferenceOut.model_validate(one) for one in differences[:SHOWN_DIFFERENCES]],
         more_differences=len(differences[SHOWN_DIFFERENCES:]),
-        rows=[_row(row, metric.name, label) for row, label in zip(rows, conditions, strict=True)],
+        rows=shown,
     )
 
 
-def _advice(cells: Sequence[Cell]) -> str:
-    if all(cell.series.case.is_complete() for cell in cells):
+def _criteria(
+    db: Session, query: CompareQuery, tolerances: Mapping[str, float], metrics: dict[str, MetricOut]
+) -> list[Criterion]:
+    if not tolerances:
+        metric = require_metric(metrics, query.metric)
+        return [Criterion(metric.name, metric.better, query.threshold)]
+    if (query.metric, query.threshold) != ("iops", DEFAULT_THRESHOLD):
+        raise InputError("Tolerances name their own metrics and thresholds: leave out metric and threshold.")
+    has_own = db.scalar(select_cells(db, query, CaseRow.id).where(CaseRow.workload == OWN_WORKLOAD).limit(1))
+    return criteria_for(tolerances, {name: one.better for name, one in metrics.items()} if has_own else {})
+
+
+def _judged_rows(
+    db: Session, query: CompareQuery, base: str, new: str, criteria: Sequence[Criterion]
+) -> tuple[list[Row], list[str]]:
+    """With the hosts that have only one side."""
+    metrics = [criterion.metric for criterion in criteria]
+    olds, news = side_cells(db, query, base, metrics), side_cells(db, query, new, metrics)
+    # Results are compared within one host and target, so one that has only one side says nothing.
+    places = {_place(cell) for cell in olds} & {_place(cell) for cell in news}
+    hosts = sorted({host for host, _ in places})
+    left_out = sorted({cell.series.host for cell in olds + news}.difference(hosts))
+    olds, news = ([cell for cell in cells if _place(cell) in places] for cells in (olds, news))
+    cases = sorted({cell.series.case_id for cell in news})
+    rows = judge(
+        olds,
+        news,
+        criteria,
+        across_engines=query.by == "engine",
+        history=load_cells(db, CellFilter(host=hosts, case_id=cases), metrics) if hosts else [],
+        roles=boot_roles(db, hosts) if query.by == "kernel" else None,
+    )
+    return rows, left_out
+
+
+def _unrecorded(rows: Sequence[Row], tolerances: Mapping[str, float]) -> list[str]:
+    """Tolerances that nothing can be held against. A user's own benchmark records what it likes."""
+    measured = [row for row in rows if row.contrast]
+    if all(row.series.case.workload == OWN_WORKLOAD for row in measured):
+        return []
+    judged = {row.criterion.tolerance for row in measured}
+    return [TOLERANCE_LABELS[name] for name in tolerances if name not in judged]
+
+
+def _verdict(
+    rows: Sequence[Row], hosts: Sequence[HostVerdict], expected: Sequence[str], *, complete: bool
+) -> Verdict:
+    if any(host.verdict == "regression" for host in hosts):
+        return "regression"
+    silent = set(expected) - {row.series.host for row in rows if row.counts}
+    return overall(rows) if complete and not silent else "inconclusive"
+
+
+def _worst(rows: Sequence[Row], criteria: Sequence[Criterion]) -> list[int]:
+    def badness(index: int) -> tuple[bool, bool, float]:
+        row = rows[index]
+        return row.verdict == "regression", not row.safe, wording.loss(row)
+
+    measured = [
+        [i for i, row in enumerate(rows) if row.contrast and row.criterion == one] for one in criteria
+    ]
+    return [max(indices, key=badness) for indices in measured if indices]
+
+
+def _how_to_match(rows: Sequence[Row]) -> str:
+    if all(row.series.case.is_complete() for row in rows):
         return "run the same cases on both"
     return (
         "results that lack the engine, pattern, block size or depth match only within one import."
@@ -124,10 +219,10 @@ def _conditions(rows: Sequence[Row]) -> list[str | None]:
     return labels
 
 
-def _row(row: Row, metric: str, conditions: str | None) -> CompareRow:
+def _row(row: Row, conditions: str | None) -> CompareRow:
     found = row.contrast
     return CompareRow(
-        **series_fields(row.series, metric),
+        **series_fields(row.series, row.criterion.metric),
         conditions=conditions,
         base=math.exp(found.base) if found else _median(row.base),
         new=math.exp(found.new) if found else _median(row.new),
@@ -136,74 +231,23 @@ def _row(row: Row, metric: str, conditions: str | None) -> CompareRow:
         high=row.high,
         verdict=row.verdict,
         lost=row.stopped or row.missing,
-        note=_note(row),
+        note=wording.row_note(row),
         needs=Needs.model_validate(row.needs) if row.needs else None,
         base_boots=len(row.base.boots) if row.base else 0,
         new_boots=len(row.new.boots) if row.new else 0,
         base_runs=row.base.runs if row.base else 0,
         new_runs=row.new.runs if row.new else 0,
+        with_old_settings=_part(row.restored),
+        owed_to_settings=_part(row.owed),
     )
+
+
+def _part(row: Row | None) -> Part | None:
+    if row is None:
+        return None
+    change = as_change(row.contrast.size) if row.contrast else None
+    return Part(change=change, low=row.low, high=row.high, verdict=row.verdict)
 
 
 def _median(side: Variant | None) -> float | None:
     return side.median if side else None
-
-
-def _note(row: Row) -> str | None:
-    if row.contrast is None:
-        sides = (("base", row.base), ("new", row.new))
-        return "; ".join(f"{name}: {why}" for name, side in sides if (why := _why_absent(side)))
-    if row.needs:
-        return (
-            f"needs about {counted(row.needs.boots, 'boot')} a side with {row.needs.runs_per_boot} runs each"
-        )
-    return "too noisy, or too near the threshold, to decide" if row.verdict == "inconclusive" else None
-
-
-def _why_absent(side: Variant | None) -> str | None:
-    if side is None:
-        return "not run"
-    reason = side.witness.reason
-    return f"{side.absence} ({reason})" if side.absence and reason else side.absence
-
-
-def _summary(rows: Sequence[Row], metric: MetricOut, query: CompareQuery, base: str, new: str) -> str:
-    verdicts = Counter(row.verdict for row in rows if row.contrast)
-    parts = {
-        "regressed": verdicts["regression"],
-        "no longer running": sum(row.stopped for row in rows),
-        "not measured again": sum(row.missing for row in rows),
-        "improved": verdicts["improvement"],
-        f"unchanged within {query.threshold * 100:g}%": verdicts["unchanged"],
-        "inconclusive": verdicts["inconclusive"],
-    }
-    counts = joined([f"{count} {words}" for words, count in parts.items() if count], most=len(parts))
-    axis = "" if query.by in ("kernel", "engine") else f"{query.by} "
-    return f"{metric.label} from {axis}{base} to {new}, of {counted(sum(parts.values()), 'case')}: {counts}."
-
-
-def _caveats(
-    rows: Sequence[Row], differences: Sequence[Difference], axis: str, left_out: list[str]
-) -> list[str]:
-    notes = []
-    bearing = dict.fromkeys(one.name for one in differences if one.bears_on_io and one.name != axis)
-    if besides := [name for name in bearing if not (axis == "iommu" and is_iommu_request(name))]:
-        notes.append(
-            f"The two sides also differ in {joined(besides)}, so a change may not be the {axis}'s doing."
-        )
-    pairs = [
-        (row.base, row.new)
-        for row in rows
-        if row.base and row.new and row.base.boots.keys() != row.new.boots.keys()
-    ]
-    if unknown := {name for old, new in pairs for name in unknown_settings(old.settings, new.settings)}:
-        notes.append(unknown_caveat(sorted(unknown, key=precedence)))
-    if any(row.contrast and not row.contrast.boot_dof for row in rows):
-        notes.append(
-            "With one boot a side, boot noise is assumed (about 1%), not measured: boot each side again."
-        )
-    if any(row.contrast and not row.contrast.repeated for row in rows):
-        notes.append(f"With one run a side, run noise is assumed to be {UNMEASURED_RUN_SD:.0%}: repeat them.")
-    if left_out:
-        notes.append(f"Left out for having only one side: {joined(left_out)}.")
-    return notes

@@ -1,6 +1,7 @@
 """Which runs make the two sides of a comparison."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from sqlalchemy.orm import Session
 
@@ -8,6 +9,7 @@ from iolab.analysis import cells as analysis
 from iolab.analysis.differences import bearing_settings, precedence
 from iolab.analysis.kernels import kernel_sort_key, match_kernels, natural_key
 from iolab.compare.schemas import Choice, CompareQuery
+from iolab.db import one_of
 from iolab.findings.inputs import load_cells, load_environments
 from iolab.findings.phrases import joined
 from iolab.runs.filters import CellFilter
@@ -29,9 +31,10 @@ def choices(db: Session, filters: CellFilter) -> list[Choice]:
     return [Choice(by=axis, values=found) for axis, found in values.items() if len(found) > 1]
 
 
-def resolve(db: Session, query: CompareQuery) -> tuple[str, str]:
-    """The full names of the base and the new side."""
+def resolve(db: Session, query: CompareQuery, planned: Iterable[str] = ()) -> tuple[str, str]:
+    """The full names of the base and the new side. `planned` kernels count though they have no runs."""
     values = _axis_values(db, query)
+    values["kernel"] = sorted({*values["kernel"], *planned}, key=kernel_sort_key)
     if not any(values.values()):
         raise InputError("No runs match, so there is nothing to compare: check the filters.")
     if not values.get(query.by):
@@ -40,14 +43,20 @@ def resolve(db: Session, query: CompareQuery) -> tuple[str, str]:
     return _one_of(query.base, values[query.by], query.by), _one_of(query.new, values[query.by], query.by)
 
 
-def side_cells(db: Session, query: CompareQuery, value: str) -> list[analysis.Cell]:
-    if query.by in ("kernel", *_CELL_AXES):
-        narrowed = query.model_copy(update={query.by: [int(value) if query.by == "sweep" else value]})
-        return load_cells(db, narrowed, [query.metric])
-    cells = load_cells(db, query, [query.metric])
-    environments = {id(cell.environment): cell.environment for cell in cells}
-    wanted = {key for key, environment in environments.items() if _tags(environment).get(query.by) == value}
-    return [cell for cell in cells if id(cell.environment) in wanted]
+def side_cells(db: Session, query: CompareQuery, value: str, metrics: Sequence[str]) -> list[analysis.Cell]:
+    ids = side_cell_ids(db, query, value)
+    return load_cells(db, CellFilter.model_construct(cell=ids), metrics) if ids else []
+
+
+def side_cell_ids(db: Session, query: CompareQuery, value: str) -> list[int]:
+    cells = select_cells(db, query, Cell.id)
+    if query.by in _CELL_AXES:
+        return list(
+            db.scalars(cells.where(_CELL_AXES[query.by] == (int(value) if query.by == "sweep" else value)))
+        )
+    ids = db.scalars(select_cells(db, query, Cell.environment_id).distinct()).all()
+    wanted = (key for key, one in load_environments(db, ids).items() if _tags(one).get(query.by) == value)
+    return list(db.scalars(cells.where(one_of(Cell.environment_id, wanted))))
 
 
 def _one_of(wanted: str, values: list[str], axis: str) -> str:

@@ -29,6 +29,7 @@ class ResultSet(Base):
     hosts: Mapped[list[Any]]
     serials: Mapped[list[Any]]
     figures: Mapped[list[Any]] = mapped_column(deferred=True)
+    comparison: Mapped[Json | None] = mapped_column(deferred=True)
 
 
 class FrozenCell(Base):

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from iolab.compare.schemas import STANDINGS
+
 SERIAL_FACTS = ("serial", "wwid")
 
 # iolab's own words, which a host may happen to be named after.
@@ -67,11 +69,10 @@ class Redactor:
 
     def _walk(self, data: Any, key: str = "") -> Any:
         if isinstance(data, str):
-            return (
-                data
-                if key in _VOCABULARY or (key == "x" and data in ("host", "kernel"))
-                else self._text(data)
+            own = (key in ("x", "by") and data in ("host", "kernel")) or (
+                key.endswith("verdict") and data in STANDINGS
             )
+            return data if own or key in _VOCABULARY else self._text(data)
         if isinstance(data, list):
             return data if key in _VOCABULARY else [self._walk(item, key) for item in data]
         if isinstance(data, dict):

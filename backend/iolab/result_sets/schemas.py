@@ -1,9 +1,11 @@
 from datetime import datetime
+from typing import Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from iolab.charts.schemas import Figure
 from iolab.charts.spec import ChartSpec
+from iolab.compare.schemas import CompareQuery, Comparison
 from iolab.runs.filters import CellFilter
 from iolab.runs.schemas import StoredRun
 from iolab.schemas import Request, Response
@@ -16,6 +18,15 @@ class Source(Request):
     filters: CellFilter = CellFilter()
     view: Name | None = None
     charts: list[ChartSpec] = Field(default_factory=list, max_length=24)
+    compare: CompareQuery | None = Field(default=None, description="A comparison, in place of all the above.")
+
+    @model_validator(mode="after")
+    def _charts_or_a_comparison(self) -> Self:
+        if self.compare and (self.charts or self.view or self.filters != CellFilter()):
+            raise ValueError(
+                "A comparison has its own filters and no charts: leave out filters, view and charts."
+            )
+        return self
 
 
 class ResultSetCreate(Source):
@@ -55,6 +66,7 @@ class SinceFrozen(Response):
 class ResultSetDetail(ResultSetOut):
     notes: str
     figures: list[Figure]
+    comparison: Comparison | None
     since: SinceFrozen
     live: Source | None = Field(description="The way to the live view; null for a visitor.")
     runs: list[StoredRun] = Field(description="As they were. Empty under `runs=false`.")

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -10,6 +10,9 @@ from sqlalchemy.orm import Session
 from iolab.charts.figures import build_figure
 from iolab.charts.schemas import Figure
 from iolab.charts.views import choose_view, ready_views
+from iolab.compare.schemas import CompareQuery, Comparison
+from iolab.compare.service import compare_runs
+from iolab.compare.sides import side_cell_ids
 from iolab.db import Json, one_of
 from iolab.errors import NotFoundError, NotSignedInError, TooLargeError
 from iolab.hosts.models import Host
@@ -36,36 +39,35 @@ _ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
 _ORIGINS = ("sweep_id", "job_id", "import_file_id")
 
 
+class _Content(NamedTuple):
+    subject: str
+    verdict: str | None
+    cells: set[int]
+    figures: list[Figure]
+    comparison: Comparison | None = None
+
+
 def permalink(set_id: str) -> str:
     return f"{get_settings().public_url}/r/{set_id}"
 
 
 def freeze(db: Session, request: ResultSetCreate, author: str, verdict: str | None = None) -> ResultSet:
-    """Without a `verdict`, that of the first figure which has one is taken."""
+    """Without a `verdict`, that of the comparison or of the first figure which has one is taken."""
     # Whoever changes runs holds their hosts until commit, so runs and figures are read from one state.
     db.execute(sa.select(Host.id).order_by(Host.id).with_for_update(read=True))
-    counts = dict(db.execute(select_cells(db, request.filters, Cell.id, Cell.runs)).all())
-    if not counts:
-        raise InputError("No run matches, so there is nothing to share: widen the filters.")
+    content = _comparison(db, request.compare) if request.compare else _charts(db, request)
+    counts = dict(db.execute(sa.select(Cell.id, Cell.runs).where(one_of(Cell.id, content.cells))).all())
     _check_size(counts)
-    figures = _figures(db, request)
-    drawn = {cell for figure in figures for cell in _cells_behind(figure)}
-    # Chosen charts may show less than the filters select, and a set holds no more than was chosen.
-    narrowed = any(chart.where or chart.x_from or chart.x_to for chart in request.charts)
-    cells = drawn if narrowed else drawn | counts.keys()
-    counts = dict(db.execute(sa.select(Cell.id, Cell.runs).where(one_of(Cell.id, cells))).all())
-    _check_size(counts)
-    tags = cell_tags(db, cells)
-    hosts = sorted({one["host"] for one in tags.values()})
-    where = hosts[0] if len(hosts) == 1 else f"{len(hosts)} hosts"
-    subject = (
-        ready_views()[request.view]["title"] if request.view and not request.charts else figures[0].title
-    )
+    tags = cell_tags(db, content.cells)
+    judged = {host.host for host in content.comparison.hosts} if content.comparison else set()
+    hosts = sorted({one["host"] for one in tags.values()} | judged)
+    named = sorted(judged) or hosts
+    where = named[0] if len(named) == 1 else f"{len(named)} hosts"
     frozen = ResultSet(
         id="".join(secrets.choice(_ALPHABET) for _ in range(12)),
-        title=(request.title or "").strip() or f"{subject} on {where}",
+        title=(request.title or "").strip() or f"{content.subject} on {where}",
         notes=request.notes,
-        verdict=verdict or next((figure.verdict for figure in figures if figure.verdict), None),
+        verdict=verdict or content.verdict,
         author=author,
         public=request.public,
         hide_hosts=request.hide_hosts,
@@ -74,12 +76,40 @@ def freeze(db: Session, request: ResultSetCreate, author: str, verdict: str | No
         source=request.model_dump(mode="json", include=set(Source.model_fields), exclude_defaults=True),
         hosts=hosts,
         serials=serials_of(one["facts"] for one in tags.values()),
-        figures=[figure.model_dump(mode="json") for figure in figures],
+        figures=[figure.model_dump(mode="json") for figure in content.figures],
+        comparison=content.comparison.model_dump(mode="json") if content.comparison else None,
     )
     db.add(frozen)
     db.flush()
     _copy_runs(db, frozen.id, tags)
     return frozen
+
+
+def _charts(db: Session, source: Source) -> _Content:
+    counts = dict(db.execute(select_cells(db, source.filters, Cell.id, Cell.runs)).all())
+    if not counts:
+        raise InputError("No run matches, so there is nothing to share: widen the filters.")
+    _check_size(counts)
+    figures = _figures(db, source)
+    drawn = {cell for figure in figures for cell in _cells_behind(figure)}
+    # Chosen charts may show less than the filters select, and a set holds no more than was chosen.
+    narrowed = any(chart.where or chart.x_from or chart.x_to for chart in source.charts)
+    return _Content(
+        subject=ready_views()[source.view]["title"]
+        if source.view and not source.charts
+        else figures[0].title,
+        verdict=next((figure.verdict for figure in figures if figure.verdict), None),
+        cells=drawn if narrowed else drawn | counts.keys(),
+        figures=figures,
+    )
+
+
+def _comparison(db: Session, query: CompareQuery) -> _Content:
+    found = compare_runs(db, query)
+    cells = {cell for side in (found.base, found.new) for cell in side_cell_ids(db, query, side)}
+    if not cells:
+        raise InputError("Neither side has a run, so there is nothing to share: widen the filters.")
+    return _Content(f"{found.base} to {found.new}", found.summary, cells, [], found)
 
 
 def _check_size(counts: dict[int, int]) -> None:
@@ -162,6 +192,7 @@ def detail(
     return ResultSetDetail.model_validate(
         dict(summary(frozen, signed_in=signed_in))
         | _redactor(frozen)({"notes": frozen.notes, "figures": figures, "runs": runs})
+        | _redactor(frozen)({"comparison": frozen.comparison})
         | {"since": _since(db, frozen.id, signed_in), "live": frozen.source if signed_in else None}
     )
 

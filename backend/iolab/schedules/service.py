@@ -1,11 +1,9 @@
 """Sweeps that submit themselves: by the clock, or when a host has a new kernel."""
 
 from collections.abc import Sequence
-from datetime import datetime
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from typing import Any
 
 import sqlalchemy as sa
-from cronsim import CronSim, CronSimError
 from sqlalchemy.orm import Session
 
 from iolab.analysis.kernels import kernel_sort_key
@@ -16,25 +14,12 @@ from iolab.jobs.models import OPEN_STATES, Job
 from iolab.reboots.service import why_no_reboots
 from iolab.schedules.models import Schedule
 from iolab.schedules.schemas import ScheduleCreate
+from iolab.schedules.timing import next_time
 from iolab.sweeps import service as sweeps
 from iolab.sweeps.planner import plan_sweep
 from iolab.sweeps.presets import resolve
-from iolab.sweeps.spec import BootMatrix, SweepSpec
+from iolab.sweeps.spec import UPGRADE, BootMatrix, SweepSpec
 from iolab_agent.errors import InputError
-
-
-def next_time(cron: str, time_zone: str, after: datetime) -> datetime:
-    try:
-        zone = ZoneInfo(time_zone)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise InputError(f"{time_zone!r} is not a time zone: use a name such as Europe/Berlin.") from None
-    try:
-        if len(cron.split()) != 5:
-            raise CronSimError("it needs five fields")
-        return next(CronSim(cron, after.astimezone(zone)))
-    except (CronSimError, StopIteration) as error:
-        problem = str(error).lower() or "it never comes"
-        raise InputError(f"{cron!r} is no schedule ({problem}): write one like `0 22 * * FRI`.") from None
 
 
 def create(db: Session, request: ScheduleCreate, author: str) -> Schedule:
@@ -89,12 +74,17 @@ def _take_turn(db: Session, schedule: Schedule) -> None:
         kernels, can_boot = _kernels(db, host)
         known = schedule.known_kernels.get(host, [])
         if new := sorted(set(kernels).difference(known), key=kernel_sort_key):
-            matrices = resolve(spec).boots or [BootMatrix()]
-            boots = [matrix.model_copy(update={"kernel": new}) for matrix in matrices]
-            changes = {"hosts": [host]} | ({"boots": boots} if can_boot else {})
+            changes = {"hosts": [host]} | (_booting(spec, new) if can_boot else {})
             # A kernel whose sweep is refused stays new, and is measured once the cause is gone.
             if _submit(db, schedule, spec.model_copy(update=changes)):
                 schedule.known_kernels = schedule.known_kernels | {host: [*known, *new]}
+
+
+def _booting(spec: SweepSpec, kernels: list[str]) -> dict[str, Any]:
+    if spec.preset == UPGRADE:
+        return {"kernels": [spec.kernels[0], kernels[-1]]}
+    matrices = resolve(spec).boots or [BootMatrix()]
+    return {"boots": [matrix.model_copy(update={"kernel": kernels}) for matrix in matrices]}
 
 
 def _kernels(db: Session, host: str) -> tuple[list[str], bool]:

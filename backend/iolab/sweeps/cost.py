@@ -1,8 +1,9 @@
 """What a list of jobs will cost: time, reboots, and wear on the drives."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
+from statistics import median
 
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -11,17 +12,22 @@ from sqlalchemy.orm import Session
 from iolab.db import Json
 from iolab.hosts.models import Agent, Target
 from iolab.hosts.service import last_report
+from iolab.jobs.models import Job
+from iolab.reboots.models import Reboot
 from iolab.runs.models import CaseRow, Cell, Summary
 from iolab.sweeps.schemas import PlanOut
 from iolab_agent.drives.conditioning import STEADY_ROUNDS
 from iolab_agent.drives.preparer import ROUND
 from iolab_agent.wire.boot import BootProfile
+from iolab_agent.wire.groups import written_bytes_per_s
 from iolab_agent.wire.job import JobSpec
 from iolab_agent.wire.preparation import Preparation
 from iolab_agent.wire.runnable import writes
 
 SECONDS_A_JOB = 0.2  # Claiming, starting the engine and uploading.
-REBOOT_SECONDS = 180
+REBOOT_SECONDS = 180  # Until a host has been rebooted.
+_LATEST_REBOOTS = 10
+_LATEST_JOBS = 500
 PRECONDITION_SECONDS = STEADY_ROUNDS * ROUND.runtime_s  # Before each job, and at the least.
 _ASSUMED_BYTES_PER_S = 2e9  # Until a target has been written to.
 _FILLS = {"fill": 1, "precondition": 2}
@@ -52,6 +58,29 @@ class PlannedJob(BaseModel):
         return PRECONDITION_SECONDS if self.preparation.drive == "precondition" else 0
 
 
+def reboot_seconds(db: Session, host_id: int) -> float:
+    took = sa.func.extract("epoch", Reboot.finished_at - Reboot.ordered_at)
+    latest = sa.select(took).where(Reboot.host_id == host_id, Reboot.state == "up").order_by(Reboot.id.desc())
+    seen = db.scalars(latest.limit(_LATEST_REBOOTS)).all()
+    return float(median(seen)) if seen else REBOOT_SECONDS
+
+
+def _overheads(db: Session, host_id: int) -> dict[str, float]:
+    """What the host's latest jobs took beyond their plan, such as to make their data, by `_kind`."""
+    took = sa.func.extract("epoch", Job.finished_at - Job.started_at)
+    plain = (Job.host_id == host_id, Job.state == "ok", Job.preparation["drive"].is_(None), took.is_not(None))
+    query = sa.select(Job.spec, Job.preparation, took).where(*plain).order_by(Job.id.desc())
+    beyond: defaultdict[str, list[float]] = defaultdict(list)
+    for spec, preparation, seconds in db.execute(query.limit(_LATEST_JOBS)):
+        planned = spec["runtime_s"] + spec["ramp_s"] + preparation.get("cool_down_s", 0)
+        beyond[_kind(spec["case"]["workload"], spec["case"]["engine"])].append(float(seconds) - planned)
+    return {kind: max(median(seen), 0) for kind, seen in beyond.items()}
+
+
+def _kind(workload: str, engine: str | None) -> str:
+    return f"{workload} {engine}" if workload == "command" else workload
+
+
 def estimate(db: Session, jobs: Sequence[PlannedJob]) -> PlanOut:
     @cache
     def write_speeds(host_id: int, target: str) -> dict[int | None, float]:
@@ -67,10 +96,12 @@ def estimate(db: Session, jobs: Sequence[PlannedJob]) -> PlanOut:
         return {size: speed or 0 for size, speed in db.execute(query.group_by(CaseRow.block_size))}
 
     seconds: dict[int, float] = dict.fromkeys((job.host_id for job in jobs), 0.0)
+    overheads = {host_id: _overheads(db, host_id) for host_id in seconds}
     bytes_written = 0.0
     filled: set[tuple[int, int | None]] = set()
     for job in jobs:
-        seconds[job.host_id] += job.seconds()
+        overhead = overheads[job.host_id].get(_kind(job.spec.case.workload, job.spec.case.engine), 0)
+        seconds[job.host_id] += job.seconds() + overhead
         fills = (
             _FILLS.get(job.preparation.drive or "", 0) if (job.host_id, job.boot_number) not in filled else 0
         )
@@ -85,9 +116,8 @@ def estimate(db: Session, jobs: Sequence[PlannedJob]) -> PlanOut:
             seconds[job.host_id] += fill_bytes / fastest
         bytes_written += speeds.get(ROUND.case.block_size, fastest) * job.preconditioning_seconds()
         if writes(job.spec.case):
-            bytes_written += speeds.get(job.spec.case.block_size, fastest) * (
-                job.spec.runtime_s + job.spec.ramp_s
-            )
+            speed = written_bytes_per_s(job.spec.case, partial(_speed_at, speeds, fastest))
+            bytes_written += speed * (job.spec.runtime_s + job.spec.ramp_s)
 
     boots = {(job.host_id, job.boot_number) for job in jobs if job.boot_number is not None}
     # One more for the way back to the default boot.
@@ -96,11 +126,17 @@ def estimate(db: Session, jobs: Sequence[PlannedJob]) -> PlanOut:
         jobs=len(jobs),
         cases=len({job.spec.case.identity() for job in {job.repeat_group: job for job in jobs}.values()}),
         reboots=sum(reboots.values()),
-        seconds=max(busy + REBOOT_SECONDS * reboots.get(host_id, 0) for host_id, busy in seconds.items()),
+        seconds=max(
+            busy + reboot_seconds(db, host_id) * reboots.get(host_id, 0) for host_id, busy in seconds.items()
+        ),
         bytes_written=bytes_written,
         drives=[],
         notes=[],
     )
+
+
+def _speed_at(speeds: dict[int | None, float], otherwise: float, block_size: int | None) -> float:
+    return speeds.get(block_size, otherwise)
 
 
 def _capacity(db: Session, job: PlannedJob) -> int:

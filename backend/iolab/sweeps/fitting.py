@@ -4,6 +4,7 @@ what only a preset asked for is left out, with a note.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 from iolab.analysis.kernels import kernel_sort_key, match_kernels
 from iolab.hosts.models import Host
@@ -26,21 +27,47 @@ _TUNING = ("governor", "scheduler", "nr_requests", "rq_affinity", "irq_affinity"
 
 
 @dataclass
+class Work:
+    """One round on a host: everything that is measured, once."""
+
+    target: TargetReport
+    measurements: list[tuple[JobSpec, Preparation]]
+    destructive: bool
+    hourly_rest_s: float
+    notes: list[str]
+
+    @property
+    def jobs(self) -> list[JobSpec]:
+        return [job for job, _ in self.measurements]
+
+
+@dataclass
 class Fit:
     target: TargetReport
     jobs: Sequence[JobSpec]
     profiles: list[BootProfile] = field(default_factory=list)
     preparations: list[Preparation] = field(default_factory=list)
     destructive: bool = False
+    hourly_rest_s: float = 0
     notes: list[str] = field(default_factory=list)
 
+    def work(self) -> Work:
+        measurements = list(product(self.jobs, self.preparations))
+        return Work(self.target, measurements, self.destructive, self.hourly_rest_s, self.notes)
 
-def fit_to_host(host: Host, spec: SweepSpec, experiment: Experiment, jobs: Sequence[JobSpec]) -> Fit:
+
+def report_of(host: Host) -> HostReport:
     if host.agent is None:
         raise InputError(f"Host {host.name} has no agent, only results: enrol it with `iolab hosts add`.")
     report = last_report(host.agent)
     if report is None:
         raise InputError(f"The agent of host {host.name} has not reported yet: start it there.")
+    return report
+
+
+def fit_to_host(host: Host, spec: SweepSpec, experiment: Experiment, jobs: Sequence[JobSpec]) -> Fit:
+    report = report_of(host)
+    assert host.agent is not None
     try:
         fit = Fit(_choose_target(report, spec.target), jobs)
         if spec.preset and report.cpus:
@@ -48,6 +75,7 @@ def fit_to_host(host: Host, spec: SweepSpec, experiment: Experiment, jobs: Seque
         _fit_boots(fit, report, experiment, spec)
         _fit_preparations(fit, experiment, spec.preparation.model_fields_set)
         _check_target(fit)
+        _check_benchmarks(fit, report)
     except InputError as refusal:
         raise InputError(f"Host {host.name}: {refusal}") from None
     fit.notes += _cases_it_cannot_run(fit, report)
@@ -119,13 +147,15 @@ def _kernels(matrix: BootMatrix, abilities: BootAbilities) -> list[str] | None:
         return None
     if matrix.kernel == [ALL_KERNELS]:
         return sorted(abilities.kernels, key=kernel_sort_key)
-    releases = []
-    for wanted in matrix.kernel:
-        matches = match_kernels(wanted, abilities.kernels)
-        if len(matches) > 1:
-            raise InputError(f"Kernel {wanted} could be {' or '.join(matches)}: name one.")
-        releases += matches or [wanted]  # One that is not installed is refused with its profile.
-    return releases
+    return [installed_kernel(wanted, abilities) for wanted in matrix.kernel]
+
+
+def installed_kernel(wanted: str, abilities: BootAbilities) -> str:
+    """The release that a prefix means. One that is not installed is refused later, with its profile."""
+    matches = match_kernels(wanted, abilities.kernels)
+    if len(matches) > 1:
+        raise InputError(f"Kernel {wanted} could be {' or '.join(matches)}: name one.")
+    return matches[0] if matches else wanted
 
 
 def _fit_preparations(fit: Fit, experiment: Experiment, asked: set[str]) -> None:
@@ -143,7 +173,8 @@ def _fit_preparations(fit: Fit, experiment: Experiment, asked: set[str]) -> None
     if tuning and "tune" not in target.grants:
         left_out |= dict.fromkeys(tuning)
         fit.notes.append(f"Left out setting the {', '.join(tuning)}: target {target.name} lacks tune = true.")
-    fit.preparations = matrix.model_copy(update=left_out).preparations()
+    matrix = matrix.model_copy(update=left_out)
+    fit.preparations, fit.hourly_rest_s = matrix.preparations(), matrix.hourly_rest_s
 
 
 def _check_target(fit: Fit) -> None:
@@ -156,9 +187,9 @@ def _check_target(fit: Fit) -> None:
             raise InputError(f"Target {target.name} is refused. {reason}")
     if target.kind == "device":
         fit.destructive = writing or any(preparation.drive for preparation in fit.preparations)
-        if any(job.case.workload == "files" for job in jobs):
+        for workload in sorted({job.case.workload for job in jobs} & {"files", "command"}):
             raise InputError(
-                f"The files workload needs a directory, and target {target.name} is a raw drive."
+                f"The {workload} workload needs a directory, and target {target.name} is a raw drive."
             )
     largest = max(job.size or 0 for job in jobs)
     if target.capacity_bytes is not None and largest > target.capacity_bytes:
@@ -166,6 +197,15 @@ def _check_target(fit: Fit) -> None:
             f"The working set of {largest / 1e9:,.1f} GB does not fit target {target.name}, which has room "
             f"for {target.capacity_bytes / 1e9:,.1f} GB: lower the size or the scale."
         )
+
+
+def _check_benchmarks(fit: Fit, report: HostReport) -> None:
+    for name in (job.case.engine for job in fit.jobs if job.case.workload == "command"):
+        if name not in report.benchmarks:
+            others = f"choose one of {', '.join(report.benchmarks)}, or " if report.benchmarks else ""
+            raise InputError(
+                f"It has no benchmark {name}: {others}add [benchmarks.{name}] to the agent's configuration."
+            )
 
 
 def _cases_it_cannot_run(fit: Fit, report: HostReport) -> list[str]:

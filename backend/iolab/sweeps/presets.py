@@ -2,18 +2,28 @@
 
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import yaml
 from pydantic import ValidationError
 
 from iolab.sweeps.schemas import PresetOut
-from iolab.sweeps.spec import Experiment, SweepSpec
+from iolab.sweeps.spec import UPGRADE, Experiment, PreparationMatrix, SweepSpec
 from iolab_agent.errors import InputError, explain
 
 _FOLDER = Path(__file__).parent / "preset_files"
 _MIB = 1024**2
 _SHORTEST_RUN_S = 0.2
 _SMALLEST_SIZE = 64 * _MIB
+# A verdict is on the load that is run, not on a curve that climbs until the drive is overwhelmed.
+_AS_A_WORKLOAD: dict[str, dict[str, Any]] = {"database": {"rate": [2000]}}
+_UPGRADE = PresetOut(
+    name=UPGRADE,
+    title="Is the new kernel safe?",
+    description="The old kernel as deployed, the new one as shipped and the new one with the old settings, "
+    "booted as often as a time budget allows, for one verdict over all hosts.",
+    quick_scale=None,
+)
 
 
 class Preset(Experiment):
@@ -30,20 +40,37 @@ def load_presets() -> dict[str, Preset]:
 
 
 def list_presets() -> list[PresetOut]:
-    return [
-        PresetOut.model_validate(dict(preset) | {"name": name}) for name, preset in load_presets().items()
-    ]
+    files = load_presets().items()
+    return [*(PresetOut.model_validate(dict(preset) | {"name": name}) for name, preset in files), _UPGRADE]
 
 
 def resolve(spec: SweepSpec) -> Experiment:
-    """The experiment that a sweep asks for, scaled."""
-    given = {name: getattr(spec, name) for name in spec.model_fields_set & Experiment.model_fields.keys()}
+    """The experiment that a sweep asks for, scaled. For an upgrade, only the cases given with it."""
+    given = _given(spec)
     if spec.preset is None:
         return _scaled(Experiment(**given), spec.scale)
+    if spec.preset == UPGRADE:
+        return Experiment(**given)
     presets = load_presets()
     if spec.preset not in presets:
-        raise InputError(f"There is no preset {spec.preset!r}: choose one of {', '.join(presets)}.")
-    preset = _scaled(presets[spec.preset], spec.scale)
+        names = ", ".join([*presets, UPGRADE])
+        raise InputError(f"There is no preset {spec.preset!r}: choose one of {names}.")
+    return _overridden(_scaled(presets[spec.preset], spec.scale), spec)
+
+
+def resolve_workload(spec: SweepSpec, name: str) -> Experiment:
+    """A preset as a workload of an upgrade, which takes hosts as deployed: without its boots and tuning."""
+    preset = _scaled(load_presets()[name], spec.scale)
+    for_the_drive = preset.preparation.model_dump(include={"drive", "cool_down_s", "hourly_rest_s"})
+    options = _AS_A_WORKLOAD.get(name, {}) | spec.options
+    cases = [matrix.model_copy(update={"options": matrix.options | options}) for matrix in preset.cases]
+    preparation = PreparationMatrix(**for_the_drive)
+    plain = preset.model_copy(update={"cases": cases, "boots": [], "preparation": preparation})
+    return _overridden(plain, spec.model_copy(update={"cases": []}))
+
+
+def _overridden(preset: Experiment, spec: SweepSpec) -> Experiment:
+    given = _given(spec)
     # `boots: []` turns a preset's reboots off, but a form's empty fields override nothing.
     overrides = {name: value for name, value in given.items() if value not in (None, []) or name == "boots"}
     if "preparation" in given:
@@ -51,6 +78,10 @@ def resolve(spec: SweepSpec) -> Experiment:
             update=spec.preparation.model_dump(exclude_unset=True)
         )
     return preset.model_copy(update=overrides)
+
+
+def _given(spec: SweepSpec) -> dict[str, Any]:
+    return {name: getattr(spec, name) for name in spec.model_fields_set & Experiment.model_fields.keys()}
 
 
 def _scaled(experiment: Experiment, scale: float) -> Experiment:

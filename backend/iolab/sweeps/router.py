@@ -8,7 +8,8 @@ from iolab.http.deps import DbSession
 from iolab.schemas import PageSize, RowId
 from iolab.sweeps import controls, planner, presets, service
 from iolab.sweeps.schemas import JobOut, JobState, PlanOut, PresetOut, SweepChange, SweepOut
-from iolab.sweeps.spec import SweepSpec
+from iolab.sweeps.spec import Extension, SweepSpec
+from iolab.upgrades.extension import extend
 from iolab_agent.wire.base import Count
 
 router = APIRouter(tags=["sweeps"])
@@ -65,6 +66,15 @@ def retry_sweep(sweep_id: RowId, db: DbSession, user: Operator) -> SweepOut:
     retry = controls.retry_failed(db, service.get_sweep(db, sweep_id), user.name)
     db.commit()
     return service.describe(db, [retry])[0]
+
+
+@router.post("/sweeps/{sweep_id}/extend")
+def extend_sweep(sweep_id: RowId, body: Extension, db: DbSession, user: Operator) -> SweepOut:
+    """More boots for an upgrade that has ended, towards the same verdict."""
+    sweep = service.get_sweep(db, sweep_id)
+    extend(db, sweep, body)
+    db.commit()
+    return service.describe(db, [sweep])[0]
 
 
 @router.get("/sweeps/{sweep_id}/jobs")

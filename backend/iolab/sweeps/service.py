@@ -11,9 +11,10 @@ from iolab.hosts.models import Agent, Host
 from iolab.hosts.service import lock_agent
 from iolab.jobs.dispatch import dispatch
 from iolab.jobs.models import OPEN_STATES, Job
-from iolab.sweeps.cost import PRECONDITION_SECONDS, REBOOT_SECONDS, SECONDS_A_JOB
+from iolab.sweeps.cost import PRECONDITION_SECONDS, SECONDS_A_JOB, reboot_seconds
 from iolab.sweeps.models import Sweep
-from iolab.sweeps.planner import Plan, plan_sweep
+from iolab.sweeps.plan import Plan
+from iolab.sweeps.planner import plan_sweep
 from iolab.sweeps.schemas import JobOut, JobState, SweepOut, SweepState
 from iolab.sweeps.spec import SweepSpec
 from iolab_agent.wire.boot import BootProfile
@@ -100,15 +101,16 @@ def describe(db: Session, sweeps: Sequence[Sweep]) -> list[SweepOut]:
     measuring = sa.func.sum(
         Job.spec["runtime_s"].as_float() + Job.spec["ramp_s"].as_float() + rest + rounds + SECONDS_A_JOB
     )
-    planned = measuring + REBOOT_SECONDS * sa.func.count(Job.boot_number.distinct())
     groups = (Job.sweep_id, Job.host_id, Job.state)
-    query = sa.select(*groups, sa.func.count(), planned)
+    query = sa.select(*groups, sa.func.count(), measuring, sa.func.count(Job.boot_number.distinct()))
     progress: dict[int, Counter[str]] = defaultdict(Counter)
     left: dict[int, dict[int, float]] = defaultdict(lambda: defaultdict(float))
     rows = db.execute(query.where(one_of(Job.sweep_id, (sweep.id for sweep in sweeps))).group_by(*groups))
-    for sweep_id, host_id, state, count, seconds in rows:
+    for sweep_id, host_id, state, count, seconds, boots in rows.all():
         progress[sweep_id][state] += count
-        left[sweep_id][host_id] += seconds if state in OPEN_STATES else 0
+        if state in OPEN_STATES:
+            rebooting = boots * reboot_seconds(db, host_id) if boots and state == "queued" else 0
+            left[sweep_id][host_id] += seconds + rebooting
     return [
         SweepOut.model_validate(
             {

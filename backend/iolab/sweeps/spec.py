@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from itertools import product
 from math import prod
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
@@ -45,11 +45,19 @@ def _read_percent(value: object) -> object:
 Several = Annotated[list[T], Field(max_length=1000), BeforeValidator(_as_list)]
 Axis = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1, max_length=1000)]
 Seconds = Annotated[float, Field(ge=0, le=86_400), BeforeValidator(_read_duration)]
+Budget = Annotated[float, Field(gt=0, le=30 * 86_400), BeforeValidator(_read_duration)]
 Share = Annotated[float, Field(gt=0, lt=1), BeforeValidator(_read_percent)]
 
 _BLOCK_DEFAULTS: dict[str, Any] = {"rw": ["randread"], "block_size": [4096], "iodepth": [1], "numjobs": [1]}
 
 ALL_KERNELS = "all"
+UPGRADE = "upgrade"
+TOLERANCE_LABELS = {"throughput": "throughput", "p99": "p99", "cpu": "CPU per I/O"}
+_USUAL_TOLERANCES = {"throughput": 0.05, "p99": 0.15, "cpu": 0.1}
+_USUAL_WORKLOADS = ("database",)
+_OF_AN_UPGRADE = ("kernels", "workloads", "options", "budget_s", "tolerance")
+# An upgrade works these out from its kernels and its budget.
+_NOT_OF_AN_UPGRADE = ("boots", "boots_per_profile", "precision")
 
 
 def _combinations(axes: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
@@ -82,14 +90,22 @@ class CaseMatrix(_HandWritten):
     iodepth: Axis[Count] | None = Field(default=None, description="For block I/O; 1 by default.")
     numjobs: Axis[Count] | None = None
     options: dict[Name, Axis[OptionValue]] = Field(default_factory=dict, max_length=50)
+    groups: dict[Name, dict[Name, Axis[OptionValue]]] = Field(
+        default_factory=dict, max_length=8, description="Run at once, and reported apart."
+    )
     size: Size | None = Field(default=None, description="Overrides the sweep's working set.")
 
     def cases(self) -> list[Case]:
         defaults = _BLOCK_DEFAULTS if self.workload == "block" else {}
-        given = self.model_dump(exclude={"workload", "options", "size"}, exclude_none=True)
+        given = self.model_dump(exclude={"workload", "options", "groups", "size"}, exclude_none=True)
+        if empty := [group for group, own in self.groups.items() if not own]:
+            raise InputError(f"Group {empty[0]} is empty: give it at least rw.")
+        grouped = {
+            f"{group}.{name}": values for group, own in self.groups.items() for name, values in own.items()
+        }
         options = {
             name: [read_option(self.workload, name, v) if isinstance(v, str) else v for v in values]
-            for name, values in self.options.items()
+            for name, values in (grouped | self.options).items()
         }
         axes = defaults | given | {"options": _combinations(options)}
         return [Case(workload=self.workload, **fields) for fields in _combinations(axes)]
@@ -102,11 +118,14 @@ class BootMatrix(_HandWritten):
     iommu: Axis[Literal["off", "passthrough", "translated"]] | None = None
     poll_queues: Axis[Count] | None = None
     parameters: dict[ParameterName, Axis[ParameterValue]] = Field(default_factory=dict, max_length=50)
+    without: Several[ParameterName] = Field(
+        default_factory=list, max_length=50, description="Parameters of the default boot to leave out."
+    )
 
     def profiles(self) -> list[BootProfile]:
-        axes = self.model_dump(exclude={"parameters"}, exclude_none=True)
+        axes = self.model_dump(exclude={"parameters", "without"}, exclude_none=True)
         settings = {"parameters": _combinations(self.parameters)}
-        return [BootProfile(**fields) for fields in _combinations(axes | settings)]
+        return [BootProfile(**fields, without=self.without) for fields in _combinations(axes | settings)]
 
 
 class PreparationMatrix(_HandWritten):
@@ -142,13 +161,50 @@ class Experiment(_HandWritten):
     size: Size | None = Field(
         default=None, description="By default a whole device, or 128 MiB of scratch files."
     )
-    repeats: int = Field(default=3, ge=1, le=10_000, description="For each boot profile, over all its boots.")
+    repeats: int = Field(
+        default=3,
+        ge=1,
+        le=10_000,
+        description="For each boot profile, over all its boots. In an upgrade, the most in one boot.",
+    )
     precision: Share | None = Field(
         default=None, description="Stop repeating a case once its 95% interval is this tight."
     )
     boots: Several[BootMatrix] = Field(default_factory=list)
     boots_per_profile: int = Field(default=1, ge=1, le=100)
     preparation: PreparationMatrix = Field(default_factory=PreparationMatrix)
+
+
+class Tolerances(_HandWritten):
+    """The largest loss that is still safe, in any case on any host."""
+
+    throughput: Share | None = None
+    p99: Share | None = None
+    cpu: Share | None = Field(default=None, description="CPU time per I/O.")
+
+
+def read_tolerances(assignments: Sequence[str]) -> dict[str, float]:
+    """From the likes of `p99=10%`."""
+    shares = {}
+    for assignment in assignments:
+        name, equals, share = assignment.partition("=")
+        if not equals or name in shares:
+            raise InputError(
+                f"{assignment!r} is not a tolerance: give each once, as in throughput=5%,p99=15%."
+            )
+        shares[name] = share
+    try:
+        return Tolerances.model_validate(shares).model_dump(exclude_none=True)
+    except ValidationError as error:
+        raise InputError(
+            f"Correct the tolerance, as in throughput=5%: {explain(error).rstrip('.')}."
+        ) from None
+
+
+class Extension(Request):
+    budget_s: Budget
+    hosts: Several[Name] = Field(default_factory=list, description="By default all of the sweep's.")
+    confirm: Several[Name] = Field(default_factory=list)
 
 
 class SweepSpec(Experiment):
@@ -163,3 +219,31 @@ class SweepSpec(Experiment):
     confirm: Several[Name] = Field(
         default_factory=list, description="The drives that may be overwritten, as the plan names them."
     )
+    kernels: Several[Name] = Field(default_factory=list, description="For an upgrade: the old, then the new.")
+    workloads: Several[Name] = Field(
+        default_factory=list, description="For an upgrade: presets, and the hosts' own benchmarks."
+    )
+    options: dict[Name, Axis[OptionValue]] = Field(
+        default_factory=dict, max_length=50, description="For an upgrade: set in the cases of those presets."
+    )
+    budget_s: Budget | None = Field(default=None, description="For an upgrade: how long each host may take.")
+    tolerance: Tolerances = Field(default_factory=Tolerances, description="For an upgrade.")
+
+    @model_validator(mode="after")
+    def _suits_the_preset(self) -> Self:
+        given = self.model_dump(exclude_unset=True, exclude_none=True)
+        if self.preset != UPGRADE:
+            for name in filter(given.get, _OF_AN_UPGRADE):
+                raise InputError(f"Only the preset {UPGRADE} takes {name}: name it, or leave {name} out.")
+            return self
+        for name in filter(given.get, _NOT_OF_AN_UPGRADE):
+            raise InputError(f"An upgrade works out its boots and repeats from its budget: leave out {name}.")
+        if len(self.kernels) not in (0, 2):
+            raise InputError("An upgrade takes two kernels, the old one first, as in --kernel 6.1,6.12.")
+        return self
+
+    def upgrade_workloads(self) -> Sequence[str]:
+        return self.workloads or (() if self.cases else _USUAL_WORKLOADS)
+
+    def tolerances(self) -> dict[str, float]:
+        return _USUAL_TOLERANCES | self.tolerance.model_dump(exclude_none=True)

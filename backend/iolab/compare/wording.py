@@ -1,0 +1,138 @@
+"""A comparison in words."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from iolab.analysis.comparison import Row, Variant, Verdict
+from iolab.analysis.differences import Difference, is_iommu_request, precedence, unknown_settings
+from iolab.analysis.intervals import TRUSTED_DOF, UNMEASURED_RUN_SD
+from iolab.analysis.levels import as_change
+from iolab.compare.schemas import STANDINGS, HostVerdict
+from iolab.findings.phrases import counted, joined
+from iolab.findings.schemas import MetricOut
+from iolab.findings.wording import unknown_caveat
+from iolab.sweeps.spec import TOLERANCE_LABELS
+
+
+def is_safe(verdict: Verdict) -> bool:
+    return STANDINGS[verdict] == "safe"
+
+
+def loss(row: Row) -> float:
+    """On the log scale; positive is worse."""
+    size = row.contrast.size if row.contrast else 0
+    return -size if row.criterion.better == "higher" else size
+
+
+def row_note(row: Row) -> str | None:
+    if row.contrast is None:
+        sides = (("base", row.base), ("new", row.new))
+        return "; ".join(f"{name}: {why}" for name, side in sides if (why := _why_absent(side)))
+    if row.verdict != "inconclusive":
+        return None
+    if row.criterion.tolerance and row.falters and row.new:
+        return f"{row.new.failed} of the new side's {row.new.failed + row.new.runs} runs failed"
+    if row.needs:
+        boots, runs = row.needs
+        return f"needs about {counted(boots, 'boot')} a side with {counted(runs, 'run')} each"
+    return "too noisy, or too near the threshold, to decide"
+
+
+def _why_absent(side: Variant | None) -> str | None:
+    if side is None:
+        return "not run"
+    reason = side.witness.reason
+    return f"{side.absence} ({reason})" if side.absence and reason else side.absence
+
+
+def threshold_summary(rows: Sequence[Row], metric: MetricOut, threshold: float, sides: str) -> str:
+    verdicts = Counter(row.verdict for row in rows if row.contrast)
+    parts = {
+        "regressed": verdicts["regression"],
+        "no longer running": sum(row.stopped for row in rows),
+        "not measured again": sum(row.missing for row in rows),
+        "improved": verdicts["improvement"],
+        f"unchanged within {threshold * 100:g}%": verdicts["unchanged"],
+        "inconclusive": verdicts["inconclusive"],
+    }
+    counts = joined([f"{count} {words}" for words, count in parts.items() if count], most=len(parts))
+    return f"{metric.label} from {sides}, of {counted(sum(parts.values()), 'case')}: {counts or 'none ran'}."
+
+
+def tolerance_summary(
+    verdict: Verdict,
+    rows: Sequence[Row],
+    hosts: Sequence[HostVerdict],
+    metrics: Mapping[str, MetricOut],
+    sides: str,
+) -> str:
+    """The verdict first, then the hosts that disagree with it."""
+    standing = STANDINGS[verdict]
+    by_standing = {
+        word: [host.host for host in hosts if STANDINGS[host.verdict] == word]
+        for word in dict.fromkeys(STANDINGS.values())
+    }
+    agreeing = by_standing.pop(standing)
+    where = f"all {len(hosts)} hosts" if len(agreeing) == len(hosts) > 1 else joined(agreeing, most=12)
+    others = [
+        f" {joined(names, most=12)} {'is' if len(names) == 1 else 'are'} {word}."
+        for word, names in by_standing.items()
+        if names and agreeing
+    ]
+    reason = _reason(verdict, [row for row in rows if row.counts], metrics)
+    return f"{standing.capitalize()} from {sides}{where and f' on {where}'}: {reason}.{''.join(others)}"
+
+
+def _reason(verdict: Verdict, rows: Sequence[Row], metrics: Mapping[str, MetricOut]) -> str:
+    if is_safe(verdict):
+        judged = dict.fromkeys(TOLERANCE_LABELS[row.criterion.tolerance or ""] for row in rows)
+        return f"no case loses more than is tolerated in {joined(list(judged))}"
+    if verdict == "inconclusive":
+        doubtful = sum(not row.safe for row in rows)
+        return (
+            f"{doubtful} of {len(rows)} figures may be beyond tolerance"
+            if doubtful
+            else "not all is measured"
+        )
+    if regressed := [row for row in rows if row.verdict == "regression" and row.contrast]:
+        worst = max(regressed, key=lambda row: loss(row) / row.criterion.threshold)
+        change = as_change(worst.contrast.size if worst.contrast else 0)
+        return (
+            f"{metrics[worst.criterion.metric].label} {'rises' if change > 0 else 'falls'} by up to "
+            f"{abs(change):.1%}, where {worst.criterion.threshold * 100:g}% is tolerated"
+        )
+    stopped = sum(row.stopped for row in rows)
+    return f"{counted(stopped, 'case')} can no longer run" if stopped else "the new kernel does not boot"
+
+
+def caveats(
+    rows: Sequence[Row], differences: Sequence[Difference], axis: str, left_out: list[str]
+) -> list[str]:
+    notes = []
+    bearing = dict.fromkeys(one.name for one in differences if one.bears_on_io and one.name != axis)
+    if besides := [name for name in bearing if not (axis == "iommu" and is_iommu_request(name))]:
+        notes.append(
+            f"The two sides also differ in {joined(besides)}, so a change may not be the {axis}'s doing."
+        )
+    pairs = [
+        (row.base, row.new)
+        for row in rows
+        if row.base and row.new and row.base.boots.keys() != row.new.boots.keys()
+    ]
+    if unknown := {name for old, new in pairs for name in unknown_settings(old.settings, new.settings)}:
+        notes.append(unknown_caveat(sorted(unknown, key=precedence)))
+    by_tolerance = any(row.criterion.tolerance for row in rows)
+    dof = min((row.contrast.boot_dof for row in rows if row.contrast), default=TRUSTED_DOF)
+    if by_tolerance and dof < TRUSTED_DOF:
+        notes.append("With under three boots a side, a host is taken to be noisy: only a large change shows.")
+    elif not dof:
+        notes.append(
+            "With one boot a side, boot noise is assumed (about 1%), not measured: boot each side again."
+        )
+    if any(row.contrast and not row.contrast.repeated for row in rows):
+        notes.append(f"With one run a side, run noise is assumed to be {UNMEASURED_RUN_SD:.0%}: repeat them.")
+    if by_tolerance and (unjudged := sum(not row.counts for row in rows)):
+        notes.append(f"Not judged, for want of a like result on the base side: {counted(unjudged, 'case')}.")
+    if left_out:
+        notes.append(f"Left out for having only one side: {joined(left_out)}.")
+    return notes

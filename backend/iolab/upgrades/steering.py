@@ -1,0 +1,93 @@
+"""What an upgrade can decide only as it runs: its third profile, and when its time is up."""
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from iolab.analysis.differences import Settings, bearing_settings
+from iolab.hosts.models import Agent, Host
+from iolab.hosts.service import last_report
+from iolab.jobs.models import Job
+from iolab.reboots.models import Reboot
+from iolab.runs.models import Cell, EnvironmentRow, RunRow
+from iolab.sweeps.cost import PlannedJob, reboot_seconds
+from iolab.sweeps.models import Sweep
+from iolab.sweeps.schemas import UpgradePlan
+from iolab.upgrades.budget import ORDER, side_of
+from iolab.upgrades.old_settings import restoring_profile
+from iolab_agent.wire.boot import BootProfile
+from iolab_agent.wire.environment import Environment
+
+
+def upgrade_of(sweep: Sweep) -> UpgradePlan | None:
+    planned = sweep.plan.get("upgrade")
+    return UpgradePlan.model_validate(planned) if planned else None
+
+
+def admit(db: Session, job: Job) -> bool:
+    """Whether a host's next job still stands. If not, it and its like have been skipped."""
+    upgrade = upgrade_of(db.get_one(Sweep, job.sweep_id))
+    if upgrade is None:
+        return True
+    of_host = (Reboot.sweep_id == job.sweep_id, Reboot.host_id == job.host_id)
+    reboots = db.scalars(sa.select(Reboot).where(*of_host)).all()
+    if any(reboot.finished_at is None for reboot in reboots):
+        return True
+    booted = any(reboot.boot_number == job.boot_number for reboot in reboots)
+    name = db.get_one(Host, job.host_id).name
+    planned = next(host for host in upgrade.hosts if host.host == name)
+    first = planned.first_boot
+    failed = [one.profile for one in reboots if one.state == "failed" and (one.boot_number or 0) >= first]
+    if lacking := [kernel for kernel in (upgrade.base, upgrade.new) if {"kernel": kernel} in failed]:
+        return _skip_the_rest(db, job, f"There is nothing to compare with, since {lacking[0]} did not boot.")
+    # The way back to the default boot comes out of the budget too.
+    ahead = reboot_seconds(db, job.host_id) * (1 if booted else 2)
+    ahead += PlannedJob.model_validate(job, from_attributes=True).seconds()
+    if seconds_spent(db, job.sweep_id, job.host_id, first) + ahead > planned.budget_s:
+        return _skip_the_rest(db, job, "The time budget was used up.")
+    if not booted and side_of(job.boot_number or 0) == "restored":
+        _settle_profile(db, job, upgrade, failed)
+    return True
+
+
+def seconds_spent(db: Session, sweep_id: int, host_id: int, first_boot: int = 0) -> float:
+    """Rebooting and measuring. Time spent paused, or behind other sweeps, does not count."""
+    spent = 0.0
+    for table, start in ((Job, Job.started_at), (Reboot, Reboot.ordered_at)):
+        query = sa.select(sa.func.sum(sa.func.extract("epoch", table.finished_at - start)))
+        own = (table.sweep_id == sweep_id, table.host_id == host_id, table.boot_number >= first_boot)
+        spent += float(db.scalar(query.where(*own)) or 0)
+    return spent
+
+
+def _skip_the_rest(db: Session, job: Job, reason: str) -> bool:
+    queued = (Job.sweep_id == job.sweep_id, Job.host_id == job.host_id, Job.state == "queued")
+    db.execute(sa.update(Job).where(*queued).values(state="skipped", reason=reason))
+    return False
+
+
+def _settle_profile(db: Session, job: Job, upgrade: UpgradePlan, failed: list[dict[str, object]]) -> None:
+    """With no setting to give back, these boots go to the two kernels in turn."""
+    number = job.boot_number or 0
+    report = last_report(db.get(Agent, job.host_id))
+    old, new = (_settings_as_shipped(db, job, kernel) for kernel in (upgrade.base, upgrade.new))
+    profile = restoring_profile(upgrade.new, old, new, report.boots) if report and report.boots else None
+    if profile is None or profile.model_dump(exclude_defaults=True) in failed:
+        first_of_two = number % len(ORDER) == ORDER.index("restored")
+        profile = BootProfile(kernel=upgrade.base if first_of_two else upgrade.new)
+    of_boot = (Job.sweep_id == job.sweep_id, Job.host_id == job.host_id, Job.boot_number == number)
+    db.execute(sa.update(Job).where(*of_boot).values(boot_profile=profile.model_dump(exclude_defaults=True)))
+
+
+def _settings_as_shipped(db: Session, job: Job, kernel: str) -> Settings:
+    """As the latest run saw them, on the target itself. One with a result has seen the most."""
+    query = (
+        sa.select(EnvironmentRow)
+        .join(Cell, Cell.environment_id == EnvironmentRow.id)
+        .join(RunRow, RunRow.cell_id == Cell.id)
+        .join(Job, Job.id == RunRow.job_id)
+        .where(Job.sweep_id == job.sweep_id, Job.host_id == job.host_id)
+        .where(Job.boot_profile == {"kernel": kernel})
+        .order_by(RunRow.status != "ok", RunRow.position.desc())
+    )
+    seen = db.scalar(query.limit(1))
+    return bearing_settings(Environment.model_validate(seen, from_attributes=True)) if seen else {}
