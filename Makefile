@@ -1,7 +1,7 @@
 # make up [ARGS="--port 9000"]   install what is missing, then run iolab
 # make setup                     install everything, development tools too, into .venv
 # make lint                      the static checks
-# make test                      all that CI runs: lint, the tests, then test-vm
+# make test                      all that CI runs: lint, the tests and test-vm
 # make test-vm                   sweeps over real kernels in QEMU; skips, saying why, where it cannot run
 # make lock                      refresh requirements/ after a change to pyproject.toml
 
@@ -14,6 +14,7 @@ PIP_INSTALL := .venv/bin/python -m pip install --quiet --disable-pip-version-che
 NPM := PYTHONPATH=agent .venv/bin/python tools/npm.py
 LOCK := .venv/bin/uv pip compile --quiet --system-certs --universal --generate-hashes --python-version 3.11 \
 	--custom-compile-command "make lock" pyproject.toml --group build
+TEST_VM := .venv/bin/pytest tests/vm --exitfirst --verbose
 API_TYPES := frontend/src/api/schema.d.ts
 
 ENGINE_SOURCES := $(shell find agent/engine -name '*.[ch]' -o -name Makefile)
@@ -46,11 +47,12 @@ test: lint
 	@command -v chromium || command -v chromium-browser || command -v google-chrome || \
 		.venv/bin/playwright install chromium
 	$(NPM) test
-	.venv/bin/pytest
-	@$(MAKE) --no-print-directory test-vm
+	@# An emulated guest takes long and little else, so it runs beside the other tests and reports after them.
+	@$(TEST_VM) >$(DONE)/test-vm.log 2>&1 & guest=$$!; \
+		.venv/bin/pytest; status=$$?; wait $$guest || status=1; cat $(DONE)/test-vm.log; exit $$status
 
 test-vm: setup
-	.venv/bin/pytest tests/vm --exitfirst --verbose
+	$(TEST_VM)
 
 lock: $(DONE)/venv
 	@test -x .venv/bin/uv || $(PIP_INSTALL) uv

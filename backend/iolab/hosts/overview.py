@@ -53,6 +53,7 @@ def list_hosts(db: Session, only: Host | None = None) -> list[HostOut]:
                 "targets": report.targets if report else [],
                 "boots": report and report.boots,
                 "benchmarks": report.benchmarks if report else [],
+                "cannot_trace": report.cannot_trace.reasons() if report and report.cannot_trace else None,
                 "queued_jobs": counts.get((host.id, "queued"), 0),
             }
         )

@@ -22,6 +22,7 @@ class HostOut(Response):
     targets: list[TargetReport]
     boots: BootAbilities | None = Field(description="Null unless reboots are granted.")
     benchmarks: list[str] = Field(description="The commands that its configuration names.")
+    cannot_trace: list[str] | None = Field(description="What a diagnostic run would lack; null if unknown.")
     queued_jobs: int
     mode: Literal["active", "drained", "quarantined"]
     mode_reason: str | None

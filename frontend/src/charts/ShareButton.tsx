@@ -5,7 +5,7 @@ import { useCanOperate } from "../features/session/session";
 
 const ShareDialog = lazy(() => import("./ShareDialog"));
 
-export type Shared = Pick<Schemas["ResultSetCreate"], "filters" | "view" | "charts" | "title">;
+export type Shared = Pick<Schemas["ResultSetCreate"], "filters" | "view" | "charts" | "compare" | "title">;
 
 export function ShareButton(shared: Shared) {
   const [open, setOpen] = useState(false);

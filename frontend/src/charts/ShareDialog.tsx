@@ -51,7 +51,7 @@ export default function ShareDialog({ shared, onClose }: { shared: Shared; onClo
         >
           <Stack gap="sm">
             <Text size="xs" c="dimmed">
-              Freezes these runs and charts behind a short link. Later runs and corrections will not change
+              Freezes these runs and figures behind a short link. Later runs and corrections will not change
               it.
             </Text>
             <TextInput

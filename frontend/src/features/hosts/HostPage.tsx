@@ -97,6 +97,7 @@ function Agent({ host }: { host: Host }) {
           facts={[
             ["Last seen", host.seen_at ? formatTime(host.seen_at) : "never"],
             ["Version", host.agent_version],
+            ["Tracing", host.cannot_trace ? host.cannot_trace.join(" ") || "stages and stacks" : undefined],
             ["Own benchmarks", host.benchmarks.join(", ") || "none"],
           ]}
         />
