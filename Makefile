@@ -47,9 +47,9 @@ test: lint
 	@command -v chromium || command -v chromium-browser || command -v google-chrome || \
 		.venv/bin/playwright install chromium
 	$(NPM) test
-	@# An emulated guest takes long and little else, so it runs beside the other tests and reports after them.
-	@$(TEST_VM) >$(DONE)/test-vm.log 2>&1 & guest=$$!; \
-		.venv/bin/pytest; status=$$?; wait $$guest || status=1; cat $(DONE)/test-vm.log; exit $$status
+	@# The slow guest runs beside the other tests. Unlike `&`, a pipe lets Ctrl-C reach both.
+	@bash -o pipefail -c '$(TEST_VM) >$(DONE)/test-vm.log 2>&1 | .venv/bin/pytest'; \
+		status=$$?; cat $(DONE)/test-vm.log; exit $$status
 
 test-vm: setup
 	$(TEST_VM)
