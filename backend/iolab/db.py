@@ -22,6 +22,7 @@ Now = Annotated[datetime, mapped_column(server_default=sa.func.now())]
 Zero = Annotated[int, mapped_column(server_default="0")]
 Flag = Annotated[bool, mapped_column(server_default=sa.false())]
 
+POOL_SIZE = 20
 _AFTER_COMMIT = "after_commit"
 
 
@@ -51,12 +52,16 @@ def get_engine() -> sa.Engine:
         get_settings().database_url,
         hide_parameters=True,  # Errors are logged.
         pool_pre_ping=True,
-        pool_size=10,
-        max_overflow=30,
+        pool_size=POOL_SIZE,
+        max_overflow=POOL_SIZE // 2,  # For work that opens a second session.
         # Compiling a query costs more than it saves at these sizes, and plans
         # cached while the tables were empty turn slow as an import fills them.
         connect_args={
+            "client_encoding": "utf8",
             "connect_timeout": 5,
+            # Or a database whose machine has gone would hold a request for a quarter of an hour.
+            "tcp_user_timeout": 30_000,
+            "keepalives_idle": 30,
             "prepare_threshold": None,
             "options": "-c jit=off -c timezone=UTC",
         },

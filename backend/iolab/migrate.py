@@ -9,6 +9,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from iolab.db import get_engine
+from iolab.local.programs import OLDEST_POSTGRES
 from iolab_agent.errors import IolabError
 
 _MIGRATION_LOCK = 0x696F6C61
@@ -23,12 +24,23 @@ def alembic_config() -> Config:
     return config
 
 
+def _require_suitable_server(connection: sa.Connection) -> None:
+    major = (connection.dialect.server_version_info or (0,))[0]
+    if major < OLDEST_POSTGRES:
+        raise IolabError(
+            f"This is PostgreSQL {major} and is left alone: iolab needs {OLDEST_POSTGRES} or later."
+        )
+    if (encoding := connection.scalar(sa.text("SHOW server_encoding"))) != "UTF8":
+        raise IolabError(f"The database is in {encoding} and is left alone: create one in UTF8 for iolab.")
+
+
 def migrate() -> None:
     """Safe to call from several processes at once: one migrates, in one transaction, and the others wait."""
     config = alembic_config()
     known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
     try:
         with get_engine().begin() as connection:
+            _require_suitable_server(connection)
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
             current = MigrationContext.configure(connection).get_current_revision()
             if current is not None and current not in known:

@@ -16,3 +16,10 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("host", name=op.f("enrolments_pkey")),
         sa.UniqueConstraint("token_hash", name=op.f("enrolments_token_hash_key")),
     )
+    op.create_table(
+        "certificates",
+        sa.Column("host_name", sa.Text(), nullable=False),
+        sa.Column("certificate", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("host_name", name=op.f("certificates_pkey")),
+    )

@@ -13,11 +13,7 @@ from iolab.local.discovery import find_local_data_dir
 
 def _external_database(data_dir: Path | None) -> str | None:
     """The database of `iolab serve`, unless a data directory was named."""
-    if data_dir or not os.environ.get("IOLAB_DATABASE_URL"):
-        return None
-    from iolab.settings import get_settings
-
-    return get_settings().database_url
+    return None if data_dir else os.environ.get("IOLAB_DATABASE_URL")
 
 
 def backup(

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import urlsplit
 
 import typer
 
@@ -15,15 +16,25 @@ def migrate(
     agent_config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Enrol the host `local`, with its configuration here.")
     ] = None,
+    tls_dir: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Write the server's own certificate here, as NAME.crt and NAME.key."
+        ),
+    ] = None,
 ) -> None:
     """Prepare the database of IOLAB_DATABASE_URL for `iolab serve`: its schema and a first token.
 
     Example: iolab migrate --admin-token /var/lib/iolab/admin-token
     """
     from iolab.bootstrap import bootstrap
+    from iolab.enrolment.own_certificate import write_own_certificate
+    from iolab.settings import get_settings
 
     try:
         bootstrap(admin_token, agent_config)
+        if tls_dir:
+            write_own_certificate(tls_dir, str(urlsplit(get_settings().public_url).hostname))
     except OSError as error:
         raise InputError(
             f"{error.filename} cannot be used ({error.strerror}); choose another place."

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from iolab_agent.errors import InputError
-from iolab_agent.files import write_durably
 
 
 class Pins(NamedTuple):
@@ -20,15 +19,17 @@ class Pins(NamedTuple):
     public_key: str  # SHA-256 in base64, for curl.
 
 
-def own_certificate(directory: Path, host_name: str) -> tuple[Path, Path]:
-    """The self-signed certificate for a name, and its key. Made once, since hosts pin it."""
+def own_files(directory: Path, host_name: str) -> tuple[Path, Path]:
+    """Where the server's own certificate and its key are written."""
+    return directory / f"{host_name}.crt", directory / f"{host_name}.key"
+
+
+def self_signed(host_name: str) -> tuple[str, str]:
+    """A new certificate and its key, as PEM."""
     from cryptography import x509
     from cryptography.hazmat.primitives import hashes, serialization
     from cryptography.hazmat.primitives.asymmetric import ec
 
-    certificate_file, key_file = directory / f"{host_name}.crt", directory / f"{host_name}.key"
-    if certificate_file.exists():
-        return certificate_file, key_file
     key = ec.generate_private_key(ec.SECP256R1())
     serial = x509.random_serial_number()
     # Browsers mix up certificates that share a subject.
@@ -49,12 +50,8 @@ def own_certificate(directory: Path, host_name: str) -> tuple[Path, Path]:
         .sign(key, hashes.SHA256())
     )
     pem = serialization.Encoding.PEM
-    directory.mkdir(mode=0o700, exist_ok=True)
-    write_durably(
-        key_file, key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    )
-    write_durably(certificate_file, certificate.public_bytes(pem))
-    return certificate_file, key_file
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    return certificate.public_bytes(pem).decode(), private.decode()
 
 
 def server_context(certificate: Path | None, key: Path | None) -> ssl.SSLContext:

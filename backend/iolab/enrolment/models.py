@@ -13,3 +13,13 @@ class Enrolment(Base):
     host: Mapped[str] = mapped_column(primary_key=True)
     token_hash: Mapped[str] = mapped_column(unique=True)
     expires_at: Mapped[datetime]
+
+
+class Certificate(Base):
+    """The server's own, as PEM. Hosts have pinned it, so it is kept where every backup includes it."""
+
+    __tablename__ = "certificates"
+
+    host_name: Mapped[str] = mapped_column(primary_key=True)
+    certificate: Mapped[str]
+    key: Mapped[str]

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
+from iolab.audit import recording as audit
 from iolab.auth.secrets import hash_secret, new_secret
 from iolab.db import after_commit, database_now
 from iolab.enrolment.models import Enrolment
@@ -57,6 +58,7 @@ def accept(db: Session, token: str) -> Credentials:
     """Of two requests with one token, only one gets credentials."""
     name = _known(db.scalar(sa.delete(Enrolment).where(_live(token)).returning(Enrolment.host)))
     given = hosts.enrol(db, name)
+    audit.record(db, "enrolled", f"host {name}", actor=f"host {name}")
     login = urlsplit(given.broker_url).netloc.rpartition("@")[0]
     return Credentials(
         host=name,

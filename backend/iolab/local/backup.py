@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psycopg
 from sqlalchemy import make_url
+from sqlalchemy.exc import ArgumentError
 
 from iolab.local.data_dir import DATABASE_URL_FILE, DataDirInUseError, hold_data_dir
 from iolab.local.postgres import Postgres
@@ -25,7 +26,10 @@ class Database:
     """Runs PostgreSQL's client programs, of the server's own major version, against one database."""
 
     def __init__(self, url: str) -> None:
-        parsed = make_url(url).set(drivername="postgresql")
+        try:
+            parsed = make_url(url).set(drivername="postgresql")
+        except (ArgumentError, ValueError):
+            raise InputError("Set IOLAB_DATABASE_URL to postgresql://USER:PASSWORD@HOST/DATABASE.") from None
         self._url = parsed.render_as_string(hide_password=False)
         # Anyone can read a command line, so the password travels in the environment.
         self.target = "--dbname=" + parsed._replace(password=None).render_as_string()

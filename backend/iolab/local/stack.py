@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from iolab.enrolment.certificates import own_certificate
+from iolab.enrolment.certificates import own_files
 from iolab.local.addresses import Addresses, Lab, reserved
 from iolab.local.data_dir import DataDir, hold_data_dir
 from iolab.local.discovery import ADMIN_TOKEN, advertise
@@ -19,9 +19,10 @@ from iolab.local.postgres import Postgres
 from iolab.local.process import LOOPBACK, Process
 from iolab.local.redis import Redis
 from iolab.local.supervisor import StopRequested, Supervisor, supervising
-from iolab_agent.errors import IolabError
+from iolab_agent.errors import InputError, IolabError
 
 AGENT_CONFIG = "agent/agent.toml"
+TLS_DIR = "tls"
 IO_URING_SETUP = 425  # The same on every architecture.
 
 
@@ -30,6 +31,11 @@ def run_stack(path: Path, addresses: Addresses, with_agent: bool) -> None:
     url = os.environ["IOLAB_PUBLIC_URL"] = addresses.public_url
     os.environ.pop("IOLAB_TLS_KEY", None)  # The API stays plain, on loopback; the relay speaks TLS.
     lab = addresses.lab
+    if lab and os.environ.get("IOLAB_PROXY_USER_HEADER"):
+        raise InputError(
+            "With --listen every request seems to come from loopback, so no proxy can be trusted: "
+            "unset IOLAB_PROXY_USER_HEADER, or let the proxy end TLS and leave --listen out."
+        )
     with (
         hold_data_dir(path) as data_dir,
         reserved(LOOPBACK, addresses.local_port) as listener,
@@ -45,7 +51,7 @@ def run_stack(path: Path, addresses: Addresses, with_agent: bool) -> None:
             _start_stores(supervisor, data_dir)
             relay = [_relay(data_dir, lab, lab_listeners, addresses.local_port)] if lab else []
             supervisor.start(_api(data_dir, listener, gate), wait=False)
-            sign_in_link = _bootstrap(path, with_agent, addresses.local_url)
+            sign_in_link = _bootstrap(path, with_agent, addresses)
         except OSError as error:
             raise IolabError(
                 f"the data directory {path} cannot be used ({error}); "
@@ -73,7 +79,7 @@ def _reserved_for_lab(lab: Lab | None) -> Iterator[list[socket.socket]]:
 
 def _relay(data_dir: DataDir, lab: Lab, listeners: list[socket.socket], api_port: int) -> Process:
     """Also tells the API, which starts next, what to give to new hosts."""
-    certificate, key = lab.key_pair or own_certificate(data_dir.path / "tls", lab.host_name)
+    certificate, key = lab.key_pair or own_files(data_dir.path / TLS_DIR, lab.host_name)
     os.environ.update(IOLAB_TLS_CERTIFICATE=str(certificate), IOLAB_PUBLIC_REDIS_URL=lab.redis_url)
     inner_ports = (api_port, urlsplit(os.environ["IOLAB_REDIS_URL"]).port)
     routes = [f"{listener.fileno()}:{port}" for listener, port in zip(listeners, inner_ports, strict=True)]
@@ -96,13 +102,17 @@ def _start_stores(supervisor: Supervisor, data_dir: DataDir) -> None:
     os.environ.update(IOLAB_DATABASE_URL=postgres.url, IOLAB_REDIS_URL=redis.url)
 
 
-def _bootstrap(path: Path, with_agent: bool, local_url: str) -> str:
+def _bootstrap(path: Path, with_agent: bool, addresses: Addresses) -> str:
     # Imported only now, so that refusals come at once.
     from iolab.bootstrap import bootstrap
     from iolab.db import get_engine
+    from iolab.enrolment.own_certificate import write_own_certificate
 
     try:
-        return bootstrap(path / ADMIN_TOKEN, path / AGENT_CONFIG if with_agent else None, local_url)
+        link = bootstrap(path / ADMIN_TOKEN, path / AGENT_CONFIG if with_agent else None, addresses.local_url)
+        if addresses.lab and not addresses.lab.key_pair:
+            write_own_certificate(path / TLS_DIR, addresses.lab.host_name)
+        return link
     finally:
         get_engine().dispose()
 
@@ -110,7 +120,7 @@ def _bootstrap(path: Path, with_agent: bool, local_url: str) -> str:
 def _api(data_dir: DataDir, listener: socket.socket, gate: int) -> Process:
     api = _python(data_dir, "The API", "api", "iolab.local.gated_api", str(listener.fileno()), str(gate))
     api.inherited_fds = [*api.inherited_fds, listener.fileno(), gate]
-    api.is_ready = lambda: _is_healthy(listener.getsockname()[1])
+    api.is_ready = lambda: is_healthy(listener.getsockname()[1])
     return api
 
 
@@ -128,7 +138,7 @@ def _python(data_dir: DataDir, name: str, log: str, *command: str) -> Process:
     )
 
 
-def _is_healthy(port: int) -> bool:
+def is_healthy(port: int) -> bool:
     connection = http.client.HTTPConnection(LOOPBACK, port, timeout=2)
     try:
         connection.request("GET", "/healthz")
