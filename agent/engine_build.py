@@ -36,6 +36,7 @@ def build_engine(destination: Path) -> None:
             shutil.copytree(SOURCE, Path(temporary, "engine"), ignore=shutil.ignore_patterns("build"))
         )
         (work / "out").mkdir()
+        shutil.copy(work / "liburing-LICENSE", work / "out")  # It goes wherever liburing's code goes.
         make = ["make", "-s", f"-j{os.cpu_count()}", f"OUT=out/{ENGINE}", "BUILD_DIR=build", *_liburing(work)]
         if subprocess.run(make, cwd=work, env=os.environ | {"MAKEFLAGS": ""}).returncode:
             sys.exit("iolab: the engine did not compile; the compiler's reasons are above.")

@@ -53,6 +53,7 @@ def install(requirement, directory, **environment):
 
 def liburing_loaded_by_engine(environment_directory):
     (engine,) = environment_directory.glob("lib/python*/site-packages/iolab_agent/bin/iolab-engine")
+    assert "Permission is hereby granted" in engine.with_name("liburing-LICENSE").read_text()
     return engine, re.findall(r"liburing\S* => (.*?)(?: \(0x|$)", run("ldd", engine), re.MULTILINE)
 
 
@@ -91,6 +92,7 @@ def test_the_agent_installs_alone_and_measures(tmp_path):
     listed = json.loads(pip("--python", installed / "bin/python", "list", "--format=json"))
     names = {package["name"].lower().replace("_", "-") for package in listed}
     assert names.isdisjoint({"iolab", "fastapi", "sqlalchemy", "psycopg", "numpy", "py-rattler"})
+    assert list(installed.glob("lib/python*/site-packages/iolab_agent/bin/liburing-LICENSE"))
     bench = ["bench", "--target", tmp_path / "scratch", "--size", "4m", *CASE, "--json"]
     (measured,) = json.loads(run(installed / "bin/iolab-agent", *bench))
     assert measured["status"] == "ok" and measured["iops"] > 0
