@@ -58,7 +58,9 @@ def test_each_command_has_an_example_and_all_its_examples_parse(name):
     assert name in [parse(words) for words in examples(COMMANDS[name])], f"add `Example: {name} ...`"
 
 
-@pytest.mark.parametrize("line", ["iolab backup", "iolab up --prot 1", "iolab up --port many", "iolab hosts ad"])
+@pytest.mark.parametrize(
+    "line", ["iolab backup", "iolab up --prot 1", "iolab up --port many", "iolab hosts ad"]
+)
 def test_an_example_that_has_gone_stale_would_be_noticed(line):
     with pytest.raises(Exception, match=r"file|--prot|integer|no command"):
         parse(line.split())
@@ -66,7 +68,9 @@ def test_an_example_that_has_gone_stale_would_be_noticed(line):
 
 def run(program, *arguments, **variables):
     command = [Path(sys.executable).with_name(program), *arguments]
-    return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=True).stdout
+    return subprocess.run(
+        command, env=os.environ | variables, capture_output=True, text=True, check=True
+    ).stdout
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
@@ -87,5 +91,7 @@ def test_bash_completes_commands_and_options(line, completed):
         echo "${{COMPREPLY[@]}}"
     """
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    bash = subprocess.run(["bash", "-ec", script], env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    bash = subprocess.run(
+        ["bash", "-ec", script], env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
     assert bash.stdout.split() == [completed], bash.stderr

@@ -61,6 +61,7 @@ def serve(
         ssl_keyfile=key,
         log_config=None,
         access_log=False,  # It has the URL, and so a sign-in link's secret. RequestWatcher logs instead.
+        proxy_headers=False,  # The TLS relay passes on whatever a client claims.
         timeout_keep_alive=30,
         timeout_graceful_shutdown=3,
     )

@@ -14,7 +14,6 @@ from iolab_agent.files import write_durably
 
 DATABASE_URL_FILE = "database-url"
 LEFTOVER_SECONDS = 60
-ROTATE_LOG_BYTES = 20 * 2**20
 
 
 class DataDirInUseError(IolabError):
@@ -33,11 +32,7 @@ class DataDir:
     children_lock: int
 
     def log(self, name: str) -> Path:
-        """A service's log, after setting aside one that has grown large."""
-        log = self.path / "logs" / f"{name}.log"
-        if log.exists() and log.stat().st_size > ROTATE_LOG_BYTES:
-            log.replace(log.with_suffix(".log.1"))
-        return log
+        return self.path / "logs" / f"{name}.log"
 
     def record_database(self, url: str) -> None:
         """Leave this start's address for `iolab backup`, and for anyone with psql."""

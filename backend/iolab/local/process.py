@@ -1,6 +1,7 @@
 """A child process that logs to a file and cannot outlive its parent."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -19,6 +20,7 @@ LOOPBACK = "127.0.0.1"
 LAUNCHER = Path(__file__).with_name("launcher.py")
 START_SECONDS = 120
 STOP_SECONDS = 10
+LONGEST_LOG_BYTES = 20 * 2**20
 
 
 @dataclass
@@ -45,17 +47,30 @@ class Process:
             self._log_start = log.tell()
             watched, self._lifeline = os.pipe()
             launch = [str(watched), self.orphan_signal.name.removeprefix("SIG"), self.account]
-            self._child = subprocess.Popen(
-                [sys.executable, "-I", "-S", LAUNCHER, *launch, *self.command],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                cwd="/",
-                env=self.environment,
-                pass_fds=(watched, *self.inherited_fds),
-                start_new_session=True,  # Ctrl-C goes to the parent alone, which stops things in order.
-            )
-            os.close(watched)
+            try:
+                self._child = subprocess.Popen(
+                    [sys.executable, "-I", "-S", LAUNCHER, *launch, *self.command],
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    cwd="/",
+                    env=self.environment,
+                    pass_fds=(watched, *self.inherited_fds),
+                    start_new_session=True,  # Ctrl-C goes to the parent alone, which stops things in order.
+                )
+            except OSError:
+                os.close(self._lifeline)
+                raise
+            finally:
+                os.close(watched)
+
+    def trim_log(self) -> None:
+        """Set aside a log that has grown large. The program goes on appending to the emptied file."""
+        with suppress(OSError):
+            if self.log.stat().st_size > LONGEST_LOG_BYTES:
+                with suppress(OSError):  # With no room for the copy, emptying it matters all the more.
+                    shutil.copy(self.log, self.log.with_suffix(".log.1"))
+                os.truncate(self.log, 0)
 
     @property
     def is_running(self) -> bool:

@@ -4,6 +4,7 @@ Redis has one `bind` for its TLS and plain ports, so opening the first would exp
 """
 
 import asyncio
+import resource
 import socket
 import sys
 from contextlib import closing, suppress
@@ -41,4 +42,6 @@ async def _serve(certificate: str, key: str, *routes: str) -> None:
 
 
 if __name__ == "__main__":
+    # A host takes about six descriptors, and the usual soft limit is 1,024.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     asyncio.run(_serve(*sys.argv[1:]))

@@ -1,11 +1,12 @@
 """Keeps the stack's processes running, and stops them in order."""
 
 import ctypes
+import shutil
 import signal
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import NoReturn
 
@@ -15,6 +16,7 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 POLL_SECONDS = 1  # Seldom, because the local agent measures on this same machine.
 LONGEST_PAUSE_SECONDS = 30
 STABLE_SECONDS = 60
+FULL_BYTES = 16 * 2**20  # PostgreSQL cannot go on without room for one more file of its log.
 PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -41,18 +43,35 @@ class Supervisor:
         while True:
             time.sleep(POLL_SECONDS)
             for process in self._processes:
+                process.trim_log()
                 age = time.monotonic() - started[process.name]
                 if process.is_running or age < pauses[process.name]:
                     continue
-                print(f"{process.name} stopped and is being restarted; see {process.log}.", file=sys.stderr)
+                _say(f"{process.name} stopped and is being restarted; {_where_to_look(process)}.")
                 longer = min(2 * pauses[process.name] + 1, LONGEST_PAUSE_SECONDS)
                 pauses[process.name] = 0 if age > STABLE_SECONDS else longer
                 started[process.name] = time.monotonic()
-                process.start()
+                try:
+                    process.start()
+                except OSError as error:
+                    _say(f"{process.name} could not be restarted ({error.strerror}); trying again.")
 
     def stop(self) -> None:
         while self._processes:
             self._processes.pop().stop()
+
+
+def _where_to_look(process: Process) -> str:
+    """On a full disk the log cannot tell."""
+    with suppress(OSError):
+        if shutil.disk_usage(process.log.parent).free < FULL_BYTES:
+            return f"the disk of {process.log.parent.parent} is full, so free some space"
+    return f"see {process.log}"
+
+
+def _say(sentence: str) -> None:
+    with suppress(OSError):  # The output may lead to that same full disk, or to a terminal that has gone.
+        print(sentence, file=sys.stderr)
 
 
 @contextmanager
