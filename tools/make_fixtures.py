@@ -1,0 +1,339 @@
+"""Makes what this version leaves behind, from synthetic data, in tests/fixtures/versions/VERSION/.
+
+    python tools/make_fixtures.py
+
+Run it once before each release, and never change a released version's files: tests/integration/test_versions.py
+holds every later version to them. The tokens and keys in them open nothing but this made-up server.
+"""
+
+import base64
+import json
+import os
+import random
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+from uuid import uuid4
+
+import httpx
+import sqlalchemy as sa
+
+from iolab.bootstrap import bootstrap
+from iolab.db import new_session
+from iolab.enrolment.own_certificate import write_own_certificate
+from iolab.hosts.broker import redis_client
+from iolab.local.backup import Database, write_backup
+from iolab.local.postgres import Postgres
+from iolab.local.process import LOOPBACK, Process, free_port
+from iolab.local.programs import OLDEST_POSTGRES
+from iolab.local.redis import Redis
+from iolab.local.stack import is_healthy
+from iolab.models import metadata
+from iolab_agent import __version__
+from iolab_agent.boots.cmdline import MARKER, marker_of
+from iolab_agent.enrolment.files import write_config
+from iolab_agent.service.config import AgentConfig, load_config
+from iolab_agent.service.server import RefusedError, Server
+from iolab_agent.service.spool import Spool
+from iolab_agent.wire.boot import BootProfile
+from iolab_agent.wire.metrics import known_metrics
+from iolab_agent.wire.protocol import JOB_QUEUE, Heartbeat, Held, HostReport, Lease, Outcome
+from iolab_agent.wire.run import direction_of
+
+VERSIONS = Path(__file__).resolve().parents[1] / "tests/fixtures/versions"
+NAME, HOST, PASSWORD = "lab.example.org", "synthetic-box", "a made-up password"
+IOPS = {"6.1.0": 100_000, "6.12.0": 80_000}
+OLD_KERNEL = "6.1.0"
+GRANTS = """
+[targets.scratch]
+directory = "/mnt/nvme/iolab"
+
+[targets.nvme]
+serial = "SYNTHETIC1"
+write = true
+discard = true
+tune = true
+waive = ["ext4"]
+rated = { read_iops = 1000000, read_bytes_per_s = 7e9 }
+
+[benchmarks.mydb]
+command = ["/opt/mydb/bench", "--quick"]
+revision = 2
+
+[boots]
+method = "grub"
+parameters = ["mitigations"]
+deadline_s = 900
+reboots_per_day = 48
+
+[bisect]
+repository = "/src/linux"
+
+[auto_investigate]
+hours_per_week = 4
+reboots_per_week = 20
+"""
+CSV = "host,kernel,engine,rw,block_size,iodepth,iops\n" + "".join(
+    f"synthetic-import,{kernel},libaio,randread,4096,8,{iops + 100 * repeat}\n"
+    for kernel, iops in IOPS.items()
+    for repeat in range(3)
+)
+SWEEP = {"title": "Synthetic", "hosts": [HOST], "cases": [{"engine": "io_uring", "iodepth": [1, 32]}]}
+# Their answers depend neither on the time nor on the method of analysis.
+LASTING_PAGES = ("runs", "imports", "revisions", "schedules", "people", "sweeps/1/jobs", "jobs/1/log")
+
+
+class Api:
+    def __init__(self, url: str, token: str) -> None:
+        headers = {"Authorization": f"Bearer {token}"}
+        self.http = httpx.Client(base_url=f"{url}/api/v1/", headers=headers, timeout=120, trust_env=False)
+
+    def __call__(self, method: str, path: str, body: object = None, **options: Any) -> Any:
+        answer = self.http.request(method, path, json=body, **options)
+        if not answer.is_success:
+            sys.exit(f"{method} {path} answered {answer.status_code}: {answer.text}")
+        is_json = answer.content and answer.headers.get("content-type") == "application/json"
+        return answer.json() if is_json else answer.text
+
+
+class SyntheticHost:
+    """Speaks through the agent's own client and models, but measures and reboots nothing."""
+
+    def __init__(self, config: AgentConfig) -> None:
+        self.config, self.server = config, Server(config)
+        self.exchanges: list[dict[str, Any]] = []
+        self.server._http.event_hooks["response"].append(self._record)
+        self._chance = random.Random(1)
+        self.boot(BootProfile())
+
+    def _record(self, answer: httpx.Response) -> None:
+        request = answer.request
+        self.exchanges.append(
+            {
+                "path": request.url.path,
+                "body": request.content.decode(),
+                "status": answer.status_code,
+                "answer": json.loads(answer.read() or "null"),
+            }
+        )
+
+    def boot(self, profile: BootProfile) -> None:
+        self.boot_id = str(uuid4())
+        self.environment: dict[str, Any] = {
+            "kernel": profile.kernel or OLD_KERNEL,
+            "iommu": "off",
+            "poll_queues": 0,
+            "settings": {"scheduler": "none"},
+            "facts": {"cmdline": "" if profile.is_default else f"{MARKER}={marker_of(profile)}"},
+        }
+        self.report()
+
+    def report(self) -> None:
+        target = {"name": "scratch", "kind": "scratch", "grants": ["tune"], "capacity_bytes": 10**11}
+        boots = {"method": "grub", "kernels": list(IOPS), "default_kernel": OLD_KERNEL, "possible_cpus": 4}
+        report = {
+            "agent_version": __version__,
+            "inspection": self.environment | {"boot_id": self.boot_id, "kernel_config": {"CONFIG_HZ": "250"}},
+            "targets": [target | {"environment": self.environment}],
+            "cpus": 4,
+            "tools": ["iolab"],
+            "cannot_trace": {},
+            "boots": boots
+            | {"iommu_modes": ["off"], "parameters": [], "deadline_s": 900, "reboots_per_day": 99},
+        }
+        self.server.report(HostReport.model_validate(report))
+
+    def messages(self) -> Iterator[dict[str, Any]]:
+        while message := redis_client().rpop(self.config.broker_prefix + JOB_QUEUE):
+            yield json.loads(str(message))
+
+    def claim(self) -> Lease | None:
+        for message in self.messages():
+            try:
+                return self.server.claim(json.loads(base64.b64decode(message["body"]))[0][0])
+            except RefusedError:
+                continue
+        return None
+
+    def outcome(self, lease: Lease) -> Outcome:
+        iops = IOPS[self.environment["kernel"]] * self._chance.gauss(1, 0.002)
+        run = dict(lease.spec.case) | self.environment | {
+            "id": uuid4(),
+            "boot_id": self.boot_id,
+            "tool": "iolab/1",
+            "direction": direction_of(lease.spec.case.rw),
+            "started_at": "2026-01-01T12:00:00Z",
+            "runtime_s": lease.spec.runtime_s,
+            "iops": iops,
+            "bandwidth_bytes_per_s": iops * 4096,
+            "p50_ns": 1e9 / iops,
+            "p99_ns": 3e9 / iops,
+            "metrics": known_metrics(mean_ns=1e9 / iops) | {"own": {"value": 1, "unit": "ms", "better": "lower"}},
+            "checks": [{"name": "depth", "status": "passed", "message": "Synthetic."}],
+            "histogram": [(10_000, 98), (30_000, 2)],
+            "timeline": [iops, iops],
+        }  # fmt: skip
+        trace = {
+            "stages": {
+                "mean_ns": {"submission": 1e8 / iops, "device": 9000},
+                "latency_ns": 1e4,
+                "requests": 99,
+            },
+            "profile": {
+                "unit": "ns",
+                "samples": 99,
+                "stacks": [{"frames": ["main", "read"], "cost": 1e8 / iops}],
+            },
+        }
+        fields = {"runs": [run], "log": "Synthetic.", "trace": trace if lease.spec.traced else None}
+        return Outcome.model_validate({"job_id": lease.job_id, "token": lease.token, **fields})
+
+    def work(self) -> None:
+        while True:
+            if lease := self.claim():
+                self.server.upload(self.outcome(lease).model_dump_json().encode())
+            elif profile := self.server.heartbeat(Heartbeat(boot_id=self.boot_id)).reboot:
+                self.boot(profile)
+            else:
+                return
+
+
+@contextmanager
+def new_server(home: Path) -> Iterator[tuple[str, str]]:
+    """Its URL and an admin's token. On the oldest PostgreSQL, whose dump every other can restore."""
+    postgres = Postgres(home, home / "log", durable=False, major_if_new=OLDEST_POSTGRES)
+    redis, port = Redis(home, home / "log"), free_port()
+    os.environ |= {
+        "IOLAB_DATABASE_URL": postgres.url,
+        "IOLAB_REDIS_URL": redis.url,
+        "IOLAB_PUBLIC_URL": f"https://{NAME}",
+        "IOLAB_NOTIFY_URLS": f"json://{NAME}/never-sent",  # No worker runs.
+    }
+    api = Process("API", [sys.executable, "-m", "iolab", "serve", "--port", str(port)], home / "log")
+    api.is_ready = lambda: is_healthy(port)
+    with ExitStack() as running:
+        for process in (postgres.process, redis.process, api):
+            running.callback(process.stop)
+            process.start()
+            process.wait_until_ready()
+        bootstrap(home / "token", None)
+        write_own_certificate(home / "tls", NAME)
+        yield f"http://{LOOPBACK}:{port}", (home / "token").read_text()
+
+
+def enrol(api: Api, url: str, file: Path) -> SyntheticHost:
+    invitation = api("POST", "enrolments", {"host": HOST})["token"]
+    given = api("POST", "agent/enrolment", headers={"Authorization": f"Bearer {invitation}"})
+    login = urlsplit(given["broker_url"]).netloc.rpartition("@")[0]
+    values = {
+        "server_url": f"https://{NAME}",
+        "token": given["token"],
+        "broker_url": f"rediss://{login}@{NAME}:8001/0",
+        "broker_prefix": given["broker_prefix"],
+        "ca_file": "/etc/iolab/agent.crt",
+        "state_dir": "/var/lib/iolab-agent",
+    }
+    file.write_text(GRANTS)
+    write_config(file, values)
+    return SyntheticHost(load_config(file).model_copy(update={"server_url": url, "ca_file": None}))
+
+
+def fill(api: Api, host: SyntheticHost) -> str:
+    """Use every feature that stores something. Returns the id of a result set."""
+    api("POST", "sweeps", SWEEP | {"boots": [{"kernel": list(IOPS)}], "boots_per_profile": 2, "repeats": 3})
+    host.work()
+    api("POST", "imports", files={"files": ("synthetic.csv", CSV)})
+    retag = {"kind": "retag", "runs": {"host": ["synthetic-import"]}, "tags": {"iommu": "off"}}
+    api("POST", "revisions", retag | {"reason": "Synthetic."})
+    finding = api("GET", f"findings?host={HOST}")[0]["id"]
+    api("POST", f"findings/{finding}/comments", {"text": "Synthetic."})
+    api("POST", f"findings/{finding}/traces", {})
+    host.work()
+    investigation = api("POST", "investigations", {"finding": finding})["id"]
+    api("POST", f"investigations/{investigation}/cancel")
+    host.work()
+    api("POST", "schedules", {"sweep": SWEEP, "cron": "0 22 * * FRI", "time_zone": "Europe/Berlin"})
+    api("POST", "enrolments", {"host": "synthetic-invited"})
+    api("POST", "people", {"name": "ada", "role": "operator"})
+    api("PUT", "password", {"new_password": PASSWORD})
+    api.http.post("session", json={"name": "ada", "password": "not her password"})
+    return str(api("POST", "result-sets", {"title": "Synthetic", "filters": {"host": [HOST]}})["id"])
+
+
+def play_a_day(host: SyntheticHost, spool: Spool) -> dict[str, Any]:
+    """Each request that an agent can make, from the state that the backup holds. Returns a job's message."""
+    host.exchanges.clear()
+    list(host.messages())  # A restored server starts with an empty Redis.
+    spool.flush(host.server.upload)
+    message = next(host.messages())
+    host.report()
+    assert (lease := host.claim())
+    held = Held(job_id=lease.job_id, token=lease.token)
+    host.server.heartbeat(Heartbeat(boot_id=host.boot_id, held=held))
+    host.server.release(held)
+    assert (lease := host.claim())
+    host.server.upload(host.outcome(lease).model_dump_json().encode())
+    assert host.server.heartbeat(Heartbeat(boot_id=host.boot_id)).reboot
+    host.server.refuse_reboot("Synthetic.")
+    return {"queue": JOB_QUEUE, "task": message["headers"]["task"], "body": message["body"]}
+
+
+def empty_tables() -> list[str]:
+    with new_session() as db:
+        return [name for name, table in metadata.tables.items() if not db.scalar(sa.exists(table).select())]
+
+
+def make(out: Path, home: Path) -> None:
+    def write_json(name: str, value: object) -> None:
+        (out / name).write_text(json.dumps(value, indent=1, sort_keys=True) + "\n")
+
+    with new_server(home) as (url, token):
+        api = Api(url, token)
+        host = enrol(api, url, out / "agent.toml")
+        result_set = fill(api, host)
+
+        # The backup finds one job measured but not uploaded, another queued, and a reboot to come.
+        api("POST", "sweeps", SWEEP | {"repeats": 1, "preparation": {"pin": True}})
+        api("POST", "sweeps", SWEEP | {"repeats": 1, "boots": [{"kernel": "6.12.0"}]})
+        assert (lease := host.claim())
+        spool = Spool(home / "spool")
+        spool.add(host.outcome(lease))
+        shutil.copytree(home / "spool", out / "spool")
+
+        for form in ("csv", "json"):
+            (out / f"export.{form}").write_bytes(api.http.get(f"exports/runs.{form}").content)
+        (out / "openapi.json").write_bytes(api.http.get("openapi.json").content)
+        paths = [*LASTING_PAGES, f"result-sets/{result_set}", f"runs/{api('GET', 'runs')['runs'][0]['id']}"]
+        server = {
+            "token": token,
+            "password": PASSWORD,
+            "certificate": (home / f"tls/{NAME}.crt").read_text(),
+            "findings": api("GET", "findings"),
+            "pages": {path: api("GET", path) for path in paths},
+        }
+        (out / "server.json").write_text(json.dumps(server) + "\n")
+        write_backup(Database(os.environ["IOLAB_DATABASE_URL"]), out / "backup.dump")
+        print(f"Tables without a row: {', '.join(empty_tables()) or 'none'}.")
+
+        message = play_a_day(host, spool)
+        config = load_config(out / "agent.toml").model_dump(mode="json")
+        write_json("agent.json", {"config": config, "message": message, "exchanges": host.exchanges})
+
+
+def main() -> None:
+    out = VERSIONS / __version__
+    with tempfile.TemporaryDirectory() as temporary:
+        (draft := Path(temporary, "out")).mkdir()
+        make(draft, Path(temporary))
+        shutil.rmtree(out, ignore_errors=True)
+        shutil.copytree(draft, out, copy_function=shutil.copyfile)
+    print(f"Wrote {out}.")
+
+
+if __name__ == "__main__":
+    main()
