@@ -42,6 +42,7 @@ app.command()(serve.sign_in)
 app.command()(migrate.migrate)
 app.command()(serve.serve)
 app.command()(serve.worker)
+app.command()(serve.scheduler)
 app.command()(backup.backup)
 app.command()(backup.restore)
 

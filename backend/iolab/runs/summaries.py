@@ -5,11 +5,17 @@ from collections.abc import Collection
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from iolab.db import one_of
-from iolab.hosts.models import Host
-from iolab.runs.models import Cell, Summary
+# Holding the hosts until commit keeps two writers from each summarising without the other's runs.
+_HOLD_HOSTS = sa.text("""
+    UPDATE hosts SET runs_version = runs_version + 1
+    WHERE id = ANY(ARRAY(
+        SELECT id FROM hosts WHERE id IN (SELECT host_id FROM cells WHERE id = ANY(:cells))
+        ORDER BY id FOR NO KEY UPDATE
+    ))
+""")
 
 _COUNT = sa.text("""
+    WITH outdated AS (DELETE FROM summaries WHERE cell_id = ANY(:cells))
     UPDATE cells
     SET (runs, sound, suspect, unsupported, failed, reason, last_run_at) = (
         SELECT count(*),
@@ -50,14 +56,5 @@ def refresh_cells(db: Session, cell_ids: Collection[int]) -> None:
     """Call after any change to the runs of these cells, in the same transaction."""
     if not cell_ids:
         return
-    cells = sorted(cell_ids)
-    # Holding the hosts until commit keeps two writers from each summarising without the other's runs.
-    hosts = sa.select(Host.id).where(Host.id.in_(sa.select(Cell.host_id).where(one_of(Cell.id, cells))))
-    locked = db.scalars(hosts.order_by(Host.id).with_for_update(key_share=True)).all()
-    db.execute(sa.update(Host).where(one_of(Host.id, locked)).values(runs_version=Host.runs_version + 1))
-    db.execute(
-        sa.delete(Summary).where(one_of(Summary.cell_id, cells)),
-        execution_options={"synchronize_session": False},
-    )
-    db.execute(_COUNT, {"cells": cells})
-    db.execute(_SUMMARISE, {"cells": cells})
+    for statement in (_HOLD_HOSTS, _COUNT, _SUMMARISE):
+        db.execute(statement, {"cells": sorted(cell_ids)})

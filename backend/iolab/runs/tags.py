@@ -28,7 +28,9 @@ def _ensure(db: Session, model: type[Keyed], rows: Mapping[str, Json]) -> dict[s
     """The id for each key, inserting the rows that are new."""
 
     def find(keys: Iterable[str]) -> dict[str, int]:
-        return dict(db.execute(sa.select(model.key, model.id).where(one_of(model.key, keys))).all())
+        # Spelled out, since every upload asks five times, and building the query costs more than running it.
+        query = f"SELECT key, id FROM {model.__tablename__} WHERE key = ANY(%s)"
+        return dict(db.connection().exec_driver_sql(query, (list(keys),)).all())
 
     ids = find(rows)
     # Sorted, so that two transactions wait for each other's new rows in one order.
