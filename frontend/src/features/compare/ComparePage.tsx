@@ -5,12 +5,15 @@ import * as z from "zod";
 import { api, type Schemas, unwrap } from "../../api/client";
 import { FacetFilters } from "../../charts/FacetFilters";
 import { useFacets } from "../../charts/queries";
+import { ShareButton } from "../../charts/ShareButton";
 import { type CellFilter, cellFilter, FILTER_LABELS, pickFilter } from "../../lib/filters";
 import { list, useUrlState } from "../../lib/urlState";
 import { Page, Panel } from "../../ui/Page";
 import { Empty, Loaded, Loading } from "../../ui/states";
 import { useMetricLabels } from "../runs/metrics";
+import { asAssignments, formatShare, TOLERANCES } from "../upgrades/tolerances";
 import { Comparison, VERDICTS } from "./Comparison";
+import { PrintButton } from "./PrintButton";
 
 const fraction = z
   .string()
@@ -23,10 +26,15 @@ const search = cellFilter.extend({
   new: z.string().optional(),
   metric: z.string().default("iops"),
   threshold: fraction.default(0.05),
+  /** Each is `name=share`. With any, they take the place of metric and threshold. */
+  tolerance: list(z.string()),
   verdict: list(z.enum(VERDICTS)),
 });
 
-const THRESHOLDS = [0.01, 0.02, 0.03, 0.05, 0.1, 0.2];
+const THRESHOLDS = [0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5];
+const USUAL_TOLERANCES = asAssignments(
+  Object.fromEntries(TOLERANCES.map(({ name, usual }) => [name, usual])),
+);
 const AXIS_LABELS: Record<string, string> = { ...FILTER_LABELS, kernel_build: "Kernel build" };
 
 /** A value from the link stays on offer, even a kernel's prefix. */
@@ -52,7 +60,10 @@ export default function ComparePage() {
   );
   return (
     <Page title="Compare" description="Any two kernels, settings, engines or sweeps, case by case.">
-      <FacetFilters value={filters} onChange={update} />
+      <div className="no-print">
+        <FacetFilters value={filters} onChange={update} />
+      </div>
+      <p className="print-only">{window.location.href}</p>
       {facets.isPending || suggested.isPending ? (
         <Loading height={420} />
       ) : (
@@ -66,14 +77,20 @@ export default function ComparePage() {
 
 function Sides({ choices, suggested }: Record<"choices" | "suggested", Schemas["Choice"][]>) {
   const [state, update] = useUrlState(search);
-  const { metric, threshold } = state;
+  const { metric, threshold, tolerance } = state;
   const by = state.by ?? (state.base ? undefined : suggested[0]?.by) ?? "kernel";
   const valuesIn = (found: Schemas["Choice"][]) => found.find((choice) => choice.by === by)?.values ?? [];
   const values = valuesIn(choices);
   // Unless the link says otherwise, the newest against the one before it.
   const base = state.base ?? valuesIn(suggested).at(-2) ?? "";
   const next = state.new ?? valuesIn(suggested).at(-1) ?? "";
-  const request = { ...pickFilter(state), by, base, new: next, metric, threshold };
+  const request = {
+    ...pickFilter(state),
+    by,
+    base,
+    new: next,
+    ...(tolerance.length ? { tolerance } : { metric, threshold }),
+  };
   const comparison = useQuery({
     queryKey: ["compare", request],
     queryFn: () => unwrap(api.GET("/api/v1/compare", { params: { query: request } })),
@@ -95,52 +112,75 @@ function Sides({ choices, suggested }: Record<"choices" | "suggested", Schemas["
   }
   return (
     <>
-      <Panel>
-        <Group gap="xs" align="flex-end">
-          <NativeSelect
-            label="Compare by"
-            data={including(
-              choices.map((choice) => choice.by),
-              by,
-            ).map((value) => ({ value, label: AXIS_LABELS[value] ?? value }))}
-            value={by}
-            onChange={(event) => edit({ by: event.currentTarget.value, base: undefined, new: undefined })}
-          />
-          <NativeSelect
-            label="Base"
-            data={including(values, base)}
-            value={base}
-            onChange={(event) => edit({ base: event.currentTarget.value })}
-          />
-          <Button variant="default" onClick={() => edit({ base: next, new: base })}>
-            Swap
-          </Button>
-          <NativeSelect
-            label="New"
-            data={including(values, next)}
-            value={next}
-            onChange={(event) => edit({ new: event.currentTarget.value })}
-          />
-          <NativeSelect
-            label="Metric"
-            data={including([...metrics.keys()], metric).map((value) => ({
-              value,
-              label: metrics.get(value) ?? value,
-            }))}
-            value={metric}
-            onChange={(event) => edit({ metric: event.currentTarget.value })}
-          />
-          <NativeSelect
-            label="Threshold"
-            data={including(THRESHOLDS, threshold).map((value) => ({
-              value: String(value),
-              label: `${Number((value * 100).toFixed(4))}%`,
-            }))}
-            value={String(threshold)}
-            onChange={(event) => edit({ threshold: Number(event.currentTarget.value) })}
-          />
-        </Group>
-      </Panel>
+      <div className="no-print">
+        <Panel>
+          <Group gap="xs" align="flex-end">
+            <NativeSelect
+              label="Compare by"
+              data={including(
+                choices.map((choice) => choice.by),
+                by,
+              ).map((value) => ({ value, label: AXIS_LABELS[value] ?? value }))}
+              value={by}
+              onChange={(event) => edit({ by: event.currentTarget.value, base: undefined, new: undefined })}
+            />
+            <NativeSelect
+              label="Base"
+              data={including(values, base)}
+              value={base}
+              onChange={(event) => edit({ base: event.currentTarget.value })}
+            />
+            <Button variant="default" onClick={() => edit({ base: next, new: base })}>
+              Swap
+            </Button>
+            <NativeSelect
+              label="New"
+              data={including(values, next)}
+              value={next}
+              onChange={(event) => edit({ new: event.currentTarget.value })}
+            />
+            <NativeSelect
+              label="Judge"
+              data={[
+                { value: "", label: "One metric" },
+                { value: "tolerances", label: "Against tolerances" },
+              ]}
+              value={tolerance.length ? "tolerances" : ""}
+              onChange={(event) => edit({ tolerance: event.currentTarget.value ? USUAL_TOLERANCES : [] })}
+            />
+            {tolerance.length ? (
+              <ToleranceSelects value={tolerance} onChange={(chosen) => edit({ tolerance: chosen })} />
+            ) : (
+              <>
+                <NativeSelect
+                  label="Metric"
+                  data={including([...metrics.keys()], metric).map((value) => ({
+                    value,
+                    label: metrics.get(value) ?? value,
+                  }))}
+                  value={metric}
+                  onChange={(event) => edit({ metric: event.currentTarget.value })}
+                />
+                <NativeSelect
+                  label="Threshold"
+                  data={including(THRESHOLDS, threshold).map((value) => ({
+                    value: String(value),
+                    label: formatShare(value),
+                  }))}
+                  value={String(threshold)}
+                  onChange={(event) => edit({ threshold: Number(event.currentTarget.value) })}
+                />
+              </>
+            )}
+            {comparison.data && (
+              <Group gap="xs" ml="auto">
+                <PrintButton />
+                <ShareButton compare={request} title={`${comparison.data.base} to ${comparison.data.new}`} />
+              </Group>
+            )}
+          </Group>
+        </Panel>
+      </div>
       {base && next ? (
         <Loaded query={comparison} height={340}>
           {(found) => (
@@ -156,4 +196,26 @@ function Sides({ choices, suggested }: Record<"choices" | "suggested", Schemas["
       )}
     </>
   );
+}
+
+function ToleranceSelects({ value, onChange }: { value: string[]; onChange: (value: string[]) => void }) {
+  return TOLERANCES.map(({ name, label }) => {
+    const own = value.find((one) => one.startsWith(`${name}=`));
+    const share = own?.slice(name.length + 1) ?? "";
+    const others = value.filter((one) => one !== own);
+    return (
+      <NativeSelect
+        key={name}
+        label={label}
+        data={including(["", ...THRESHOLDS.map(formatShare)], share).map((one) => ({
+          value: one,
+          label: one || "Not judged",
+        }))}
+        value={share}
+        onChange={({ currentTarget }) =>
+          onChange(currentTarget.value ? [...others, `${name}=${currentTarget.value}`] : others)
+        }
+      />
+    );
+  });
 }

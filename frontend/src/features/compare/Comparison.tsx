@@ -1,13 +1,12 @@
-import { Button, Group, Stack, Text } from "@mantine/core";
+import { Button, Group, Text } from "@mantine/core";
 import { Link } from "@tanstack/react-router";
 import { useState } from "react";
 import type { Schemas } from "../../api/client";
 import { FILTER_NAMES } from "../../lib/filters";
-import { formatChange, formatValue, UNKNOWN } from "../../lib/format";
+import { columnFormat, formatChange, formatNumber, UNKNOWN } from "../../lib/format";
 import { DataTable } from "../../ui/DataTable";
-import { Notice } from "../../ui/Notice";
 import { Section } from "../../ui/Page";
-import { SyntheticTag, Tag, type Tone } from "../../ui/Tag";
+import { Tag } from "../../ui/Tag";
 import { Toggles } from "../../ui/Toggles";
 import {
   barRange,
@@ -18,17 +17,12 @@ import {
   IntervalBar,
 } from "../findings/change";
 import { Differences } from "../findings/Differences";
+import { TONES, Verdict } from "./Verdict";
 
 type Row = Schemas["CompareRow"];
 
 export const VERDICTS = ["regression", "improvement", "unchanged", "inconclusive"] as const;
 
-const TONES: Record<Row["verdict"], Tone> = {
-  regression: "bad",
-  improvement: "good",
-  unchanged: "info",
-  inconclusive: "muted",
-};
 const AT_FIRST = 200;
 
 interface Props {
@@ -36,31 +30,21 @@ interface Props {
   /** The rows to show; none means all. */
   verdicts: Row["verdict"][];
   onVerdicts: (verdicts: Row["verdict"][]) => void;
+  /** Its runs may have changed since, so nothing leads to them. */
+  frozen?: boolean;
 }
 
-export function Comparison({ comparison, verdicts, onVerdicts }: Props) {
+export function Comparison({ comparison, verdicts, onVerdicts, frozen }: Props) {
   const count = (verdict: Row["verdict"]) => comparison.rows.filter((row) => row.verdict === verdict).length;
   return (
     <>
-      <Notice tone={TONES[comparison.verdict]}>
-        <Stack gap={4}>
-          <Group gap="xs">
-            <Text size="lg">{comparison.summary}</Text>
-            {comparison.synthetic && <SyntheticTag />}
-          </Group>
-          {comparison.caveats.map((caveat) => (
-            <Text key={caveat} c="dimmed" size="xs">
-              {caveat}
-            </Text>
-          ))}
-        </Stack>
-      </Notice>
+      <Verdict comparison={comparison} />
       <Section title="What differs">
         <Differences of={comparison} sides={[comparison.base, comparison.new]} />
       </Section>
       <Section
         title="Cases"
-        description={`${describeMetric(comparison.metric)}. All the intervals hold together 95 times in 100.`}
+        description={`${comparison.metrics.map((metric) => `${describeMetric(metric)}. `).join("")}All the intervals hold together 95 times in 100.`}
         actions={
           <Toggles
             label="Verdicts"
@@ -74,6 +58,7 @@ export function Comparison({ comparison, verdicts, onVerdicts }: Props) {
       >
         <Cases
           comparison={comparison}
+          frozen={frozen}
           rows={comparison.rows.filter((row) => !verdicts.length || verdicts.includes(row.verdict))}
         />
       </Section>
@@ -81,15 +66,21 @@ export function Comparison({ comparison, verdicts, onVerdicts }: Props) {
   );
 }
 
-function Cases({ comparison, rows }: { comparison: Schemas["Comparison"]; rows: Row[] }) {
+function Cases({ comparison, rows, frozen }: Pick<Props, "comparison" | "frozen"> & { rows: Row[] }) {
   const [limit, setLimit] = useState(AT_FIRST);
   const range = barRange(rows);
   const place = (row: Row) => [row.host, row.target].filter(Boolean).join(" / ");
   const { by } = comparison;
   // Runs can be listed only by what is a filter, and under another engine a case has another id.
-  const linkable = by !== "engine" && FILTER_NAMES.some((name) => name === by);
+  const linkable = !frozen && by !== "engine" && FILTER_NAMES.some((name) => name === by);
+  const metrics = new Map(
+    comparison.metrics.map(({ name, label, unit }) => {
+      const values = rows.flatMap((row) => (row.metric === name ? [row.base, row.new] : []));
+      return [name, { label, format: columnFormat(values, unit) }];
+    }),
+  );
   const side = (which: "base" | "new") => (row: Row) => {
-    const value = formatValue(row[which], comparison.metric.unit);
+    const value = metrics.get(row.metric)?.format(row[which]);
     const { host, target, case_id, direction } = row;
     if (!linkable || row[which] === null) return value;
     return (
@@ -117,6 +108,11 @@ function Cases({ comparison, rows }: { comparison: Schemas["Comparison"]; rows: 
               </>
             ),
           },
+          metrics.size > 1 && {
+            title: "Metric",
+            kind: "nowrap",
+            cell: (row) => metrics.get(row.metric)?.label,
+          },
           { title: "Base", header: comparison.base, kind: "num", secondary: true, cell: side("base") },
           { title: "New", header: comparison.new, kind: "num", secondary: true, cell: side("new") },
           { title: "Change", kind: "num", cell: (row) => <b>{formatChange(row.change)}</b> },
@@ -134,12 +130,17 @@ function Cases({ comparison, rows }: { comparison: Schemas["Comparison"]; rows: 
             kind: "num",
             cell: (row) => (row.change === null ? UNKNOWN : describeInterval(row)),
           },
+          rows.some((row) => row.owed_to_settings) && {
+            title: "Owed to settings",
+            kind: "num",
+            cell: (row) => formatChange(row.owed_to_settings?.change),
+          },
           {
             title: "Against zero",
             secondary: true,
             cell: (row) => <IntervalBar estimate={row} range={range} tone={TONES[row.verdict]} />,
           },
-          {
+          metrics.size === 1 && {
             title: "Used on each side",
             kind: "nowrap",
             secondary: true,
@@ -148,9 +149,14 @@ function Cases({ comparison, rows }: { comparison: Schemas["Comparison"]; rows: 
         ]}
       />
       {rows.length > limit && (
-        <Button variant="default" mt="xs" onClick={() => setLimit(limit * 4)}>
-          Show more
-        </Button>
+        <Group gap="xs" mt="xs">
+          <Button variant="default" onClick={() => setLimit(limit * 4)}>
+            Show more
+          </Button>
+          <Text c="dimmed" size="xs">
+            These are the first {formatNumber(limit)} of {formatNumber(rows.length)}.
+          </Text>
+        </Group>
       )}
     </>
   );

@@ -62,5 +62,6 @@ function conditions(run: Run): [string, string | number | null][] {
     Object.entries(run.options).map(([name, value]) => [name, String(value)]),
   );
   const tags = { host, target, kernel, engine, rw, block_size, iodepth, numjobs, iommu, poll_queues, tool };
-  return Object.entries({ ...tags, ...options, ...run.settings });
+  const part = run.group ? { group: run.group, direction: run.direction } : {};
+  return Object.entries({ ...tags, ...part, ...options, ...run.settings });
 }

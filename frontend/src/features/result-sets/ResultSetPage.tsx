@@ -14,13 +14,15 @@ import { Notice } from "../../ui/Notice";
 import { Page } from "../../ui/Page";
 import { Failure, Loaded } from "../../ui/states";
 import { SyntheticTag, Tag } from "../../ui/Tag";
+import { Comparison, VERDICTS } from "../compare/Comparison";
+import { PrintButton } from "../compare/PrintButton";
 import SignedOut from "../session/SignedOut";
 import { useCanOperate } from "../session/session";
 import { changesSince, type ResultSet, useResultSet } from "./resultSet";
 
 const FrozenRuns = lazy(() => import("./FrozenRuns"));
 
-const search = z.object({ table: openTables, cell: list(wholeNumber) });
+const search = z.object({ table: openTables, cell: list(wholeNumber), verdict: list(z.enum(VERDICTS)) });
 
 export default function ResultSetPage() {
   const query = useResultSet(usePathId());
@@ -33,7 +35,7 @@ export default function ResultSetPage() {
 }
 
 function Shown({ set }: { set: ResultSet }) {
-  const [{ table, cell }, update] = useUrlState(search);
+  const [{ table, cell, verdict }, update] = useUrlState(search);
   const clipboard = useClipboard();
   const charts = useRef<HTMLDivElement>(null);
   const save = useMutation({
@@ -45,7 +47,7 @@ function Shown({ set }: { set: ResultSet }) {
   // The first chart is on screen before the others are drawn.
   const figures = useDeferredValue(set.figures, set.figures.slice(0, 1));
   const changes = changesSince(set);
-  const { filters, view, charts: chosen = [] } = set.live ?? {};
+  const { filters, view, charts: chosen = [], compare } = set.live ?? {};
   const live = chosen[0]
     ? tidy({ x: "kernel", ...chosen[0] })
     : { ...tidy(filters ?? {}), view: view ?? undefined };
@@ -62,10 +64,15 @@ function Shown({ set }: { set: ResultSet }) {
       actions={
         <>
           {set.live && (
-            <ButtonLink to="/explore" search={live} variant="default">
+            <ButtonLink
+              to={compare ? "/compare" : "/explore"}
+              search={compare ? compareLink(compare) : live}
+              variant="default"
+            >
               Live view
             </ButtonLink>
           )}
+          <PrintButton />
           <Button variant="default" loading={save.isPending} onClick={() => save.mutate()}>
             Save as HTML
           </Button>
@@ -76,18 +83,27 @@ function Shown({ set }: { set: ResultSet }) {
       }
     >
       {useCanOperate() && <Access set={set} />}
+      <p className="print-only">{set.url}</p>
       <Failure error={save.error} />
       {changes && (
         <Notice tone="warn" role="status">
           {changes}
         </Notice>
       )}
-      {set.verdict && !set.figures.some((figure) => figure.verdict === set.verdict) && (
+      {set.verdict && !set.comparison && !set.figures.some((figure) => figure.verdict === set.verdict) && (
         <Text fw={600}>{set.verdict}</Text>
       )}
       {set.notes && <Text style={{ whiteSpace: "pre-wrap" }}>{set.notes}</Text>}
       <Frozen value>
         <Stack gap="sm" ref={charts}>
+          {set.comparison && (
+            <Comparison
+              frozen
+              comparison={set.comparison}
+              verdicts={verdict}
+              onVerdicts={(chosen) => update({ verdict: chosen })}
+            />
+          )}
           {figures.map((figure, index) => (
             // biome-ignore lint/suspicious/noArrayIndexKey: a set's figures never change.
             <FigureView key={index} figure={figure} table={tableState(table, update, index)} />
@@ -101,13 +117,18 @@ function Shown({ set }: { set: ResultSet }) {
   );
 }
 
+/** Without the filters that are not set. */
+function compareLink(query: Schemas["CompareQuery"]) {
+  return Object.fromEntries(Object.entries(query).filter(([, value]) => String(value) !== ""));
+}
+
 function Access({ set }: { set: ResultSet }) {
   const change = useMutation({
     mutationFn: (body: Schemas["Visibility"]) =>
       unwrap(api.PATCH("/api/v1/result-sets/{set_id}", { params: { path: { set_id: set.id } }, body })),
   });
   return (
-    <Group gap="6px 16px">
+    <Group gap="6px 16px" className="no-print">
       <Checkbox
         label="Public: no sign-in needed, serial numbers hidden"
         checked={set.public}

@@ -8,7 +8,7 @@ import { changesSince, type ResultSet } from "./resultSet";
 
 const STYLE = `
 body { font: 14px/1.5 system-ui, sans-serif; max-width: 1400px; margin: 24px auto; padding: 0 12px; }
-h1 { font-size: 20px; } p { white-space: pre-wrap; overflow-wrap: anywhere; }
+h1 { font-size: 20px; } h2 { font-size: 15px; } td { white-space: pre-line; } p { white-space: pre-wrap; overflow-wrap: anywhere; }
 section { margin: 20px 0; overflow-x: auto; } section > svg { max-width: 100%; height: auto; }
 table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; }
 th, td { padding: 2px 10px; border-bottom: 1px solid #8884; text-align: left; }`;
@@ -26,7 +26,17 @@ function numbers(figure: Figure): HTMLElement {
   return make("details", make("summary", "Numbers"), make("table", head, make("tbody", ...body)));
 }
 
-/** `drawn` are the set's figures on screen, in order. */
+/** A table on screen, as its text alone. */
+function plainTable(table: HTMLTableElement): HTMLElement {
+  const text = (cell: HTMLElement) =>
+    [...cell.childNodes].map((node) => `${node.nodeName === "DIV" ? "\n" : ""}${node.textContent}`).join("");
+  const rows = [...table.rows].map((row) =>
+    make("tr", ...[...row.cells].map((cell) => make(cell.localName, text(cell)))),
+  );
+  return make("section", make("h2", table.ariaLabel ?? ""), make("table", ...rows));
+}
+
+/** `drawn` are the set's figures, or the parts of its comparison, as they are on screen. */
 export function saveOfflineCopy(set: ResultSet, drawn: HTMLElement[]) {
   const page = document.implementation.createHTMLDocument(set.title);
   page.documentElement.lang = "en";
@@ -42,11 +52,13 @@ export function saveOfflineCopy(set: ResultSet, drawn: HTMLElement[]) {
     set.synthetic && "Synthetic data: made up, not measured.",
     changesSince(set),
     set.verdict,
+    ...(set.comparison ? [...set.comparison.advice, ...set.comparison.caveats] : []),
     set.notes,
   ];
   page.body.append(
     make("h1", set.title),
     ...paragraphs.flatMap((text) => (text ? [make("p", text)] : [])),
+    ...(set.comparison ? drawn : []).flatMap((part) => [...part.querySelectorAll("table")].map(plainTable)),
     ...set.figures.map((figure, index) =>
       make("section", figurePicture(drawn[index] as HTMLElement, figure.title), numbers(figure)),
     ),

@@ -8,7 +8,8 @@ import { useUrlState } from "../../lib/urlState";
 import { Columns, Page, Panel, Section } from "../../ui/Page";
 import { Empty, Failure, Loaded } from "../../ui/states";
 import { type Host, hasAgent, useHosts } from "../hosts/hosts";
-import { type Draft, draftSchema, edits } from "./draft";
+import { UpgradeFields } from "../upgrades/UpgradeFields";
+import { type Draft, draftSchema, edits, UPGRADE } from "./draft";
 import { bind, CaseFields, PresetFields } from "./fields";
 import { WhereFields } from "./labFields";
 import { Plan } from "./Plan";
@@ -51,6 +52,7 @@ function SweepForm({ hosts }: { hosts: Host[] }) {
     settle({ ...draft, ...change });
   };
   const form = { draft, edit };
+  const chosen = hosts.filter((host) => draft.host.includes(host.name));
 
   const presets = useQuery({ queryKey: ["presets"], queryFn: () => unwrap(api.GET("/api/v1/presets")) });
   const presetNamed = (name: string) => presets.data?.find((preset) => preset.name === name);
@@ -74,10 +76,12 @@ function SweepForm({ hosts }: { hosts: Host[] }) {
                 edit({ preset: value, scale: String(presetNamed(value)?.quick_scale ?? 1) })
               }
             />
-            {draft.preset ? (
+            {draft.preset === UPGRADE ? (
+              <UpgradeFields hosts={chosen} presets={presets.data ?? []} {...form} />
+            ) : draft.preset ? (
               <PresetFields preset={presetNamed(draft.preset)} {...form} />
             ) : (
-              <CaseFields {...form} />
+              <CaseFields benchmarks={chosen.flatMap((host) => host.benchmarks)} {...form} />
             )}
           </Stack>
         </Section>
@@ -90,17 +94,19 @@ function SweepForm({ hosts }: { hosts: Host[] }) {
           <SimpleGrid cols={{ base: 1, xs: 3 }} spacing="sm">
             <TextInput label="Title" placeholder="Made from the cases" {...bind(form, "title")} />
             <TextInput label="Priority" placeholder="0; higher goes first" {...bind(form, "priority")} />
-            <NativeSelect
-              label="Adaptive repeats"
-              data={[
-                { value: "", label: draft.preset ? "As the preset has it" : "Off: run every repeat" },
-                ...[1, 2, 5].map((percent) => ({
-                  value: String(percent / 100),
-                  label: `Stop once within ±${percent}%`,
-                })),
-              ]}
-              {...bind(form, "precision")}
-            />
+            {draft.preset !== UPGRADE && (
+              <NativeSelect
+                label="Adaptive repeats"
+                data={[
+                  { value: "", label: draft.preset ? "As the preset has it" : "Off: run every repeat" },
+                  ...[1, 2, 5].map((percent) => ({
+                    value: String(percent / 100),
+                    label: `Stop once within ±${percent}%`,
+                  })),
+                ]}
+                {...bind(form, "precision")}
+              />
+            )}
           </SimpleGrid>
         </Panel>
       </Stack>

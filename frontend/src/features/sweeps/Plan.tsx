@@ -8,6 +8,7 @@ import { Notice } from "../../ui/Notice";
 import { Section } from "../../ui/Page";
 import { Failure, Loading } from "../../ui/states";
 import { useCanOperate } from "../session/session";
+import { Outlook } from "../upgrades/Outlook";
 import { describeDrive, ScheduleDialog, StartDialog } from "./dialogs";
 import { type Draft, toSpec, whatIsMissing } from "./draft";
 import { useNewSweep } from "./sweeps";
@@ -74,6 +75,7 @@ function Cost({ plan }: { plan: Schemas["PlanOut"] }) {
           ["Written", plan.bytes_written ? `about ${formatBytes(plan.bytes_written)}` : "nothing"],
         ]}
       />
+      {plan.upgrade && <Outlook upgrade={plan.upgrade} />}
       {plan.drives.map((drive) => (
         <Notice key={drive.host} tone="bad" fz="xs">
           Destroys all data on {describeDrive(drive)}.

@@ -7,7 +7,7 @@ import { ConfirmDialog } from "../../ui/ConfirmDialog";
 import { Notice } from "../../ui/Notice";
 import { Failure } from "../../ui/states";
 import { describeDrive, StartDialog } from "./dialogs";
-import { isActive, type Sweep, type SweepSpec, useNewSweep } from "./sweeps";
+import { isActive, type Sweep, type SweepSpec, tracedFinding, useNewSweep } from "./sweeps";
 
 type Dialog = "priority" | "cancel" | "retry" | "again";
 
@@ -49,7 +49,7 @@ export function SweepControls({ sweep }: { sweep: Sweep }) {
       ) : (
         <>
           {failed > 0 && opener("Retry the failed", "retry")}
-          {opener("Run again", "again")}
+          {!tracedFinding(sweep) && opener("Run again", "again")}
         </>
       )}
       <Failure error={pause.error} />

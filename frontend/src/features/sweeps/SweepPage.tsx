@@ -12,10 +12,12 @@ import { Page, Panel } from "../../ui/Page";
 import { Loaded } from "../../ui/states";
 import { type Host, useHosts } from "../hosts/hosts";
 import { useCanOperate } from "../session/session";
+import { Outlook } from "../upgrades/Outlook";
+import { UpgradeVerdict } from "../upgrades/UpgradeVerdict";
 import { Jobs, sweepSearch } from "./Jobs";
 import { RunningNow, StateTag, SweepProgress } from "./progress";
 import { SweepControls } from "./SweepControls";
-import { finishedJobs, isActive, type Sweep, useSweep } from "./sweeps";
+import { finishedJobs, isActive, type Sweep, tracedFinding, useSweep } from "./sweeps";
 
 export default function SweepPage() {
   const query = useSweep(useNumericPathId());
@@ -31,18 +33,30 @@ export default function SweepPage() {
           description={`Sweep ${sweep.id} on ${sweep.hosts.join(", ")}, submitted by ${sweep.author} on ${formatTime(sweep.created_at)}`}
           actions={
             <>
-              <ButtonLink to="/runs" search={{ sweep: sweep.id }} variant="default">
-                Its runs
-              </ButtonLink>
+              {tracedFinding(sweep) ? (
+                <ButtonLink
+                  to="/findings/$id"
+                  params={{ id: String(tracedFinding(sweep)) }}
+                  variant="default"
+                >
+                  Its finding
+                </ButtonLink>
+              ) : (
+                <ButtonLink to="/runs" search={{ sweep: sweep.id }} variant="default">
+                  Its runs
+                </ButtonLink>
+              )}
               {canOperate && <SweepControls sweep={sweep} />}
             </>
           }
         >
           {isActive(sweep) && <Holdups sweep={sweep} />}
+          {sweep.plan.upgrade && <UpgradeVerdict sweep={sweep} upgrade={sweep.plan.upgrade} />}
           <Panel>
             <Stack gap={4}>
               <SweepProgress sweep={sweep} />
               {sweep.state === "running" && <RunningNow sweep={sweep} />}
+              {sweep.plan.upgrade && <Outlook upgrade={sweep.plan.upgrade} />}
               {sweep.plan.notes.map((note) => (
                 <Text key={note} size="xs">
                   {note}
@@ -53,7 +67,7 @@ export default function SweepPage() {
               </Disclosure>
             </Stack>
           </Panel>
-          {finishedJobs(sweep) > 0 && (
+          {finishedJobs(sweep) > 0 && !sweep.plan.upgrade && !tracedFinding(sweep) && (
             <ReadyView
               filters={{ sweep: [sweep.id] }}
               live={isActive(sweep)}

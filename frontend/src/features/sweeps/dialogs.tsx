@@ -20,7 +20,7 @@ export const describeDrive = ({ model, name, target, host }: Drive) =>
   `${model ?? "the drive"} ${name} (target ${target} of host ${host})`;
 
 /** A field for each drive that would be overwritten. Only what was typed is sent as confirmation. */
-function useDriveConfirmation(drives: Drive[]) {
+export function useDriveConfirmation(drives: Drive[]) {
   const [typed, setTyped] = useState<Record<string, string>>({});
   const confirm = drives.map(({ host }) => typed[host]?.trim() ?? "");
   const fields = drives.map((drive) => (

@@ -40,3 +40,16 @@ test("the form's link holds only the edits, and restores the form", () => {
   expect(link).toBe("?engine=psync&iodepth=1%2C+32&runtime=");
   expect(readSearch(draftSchema, link)).toEqual(draft);
 });
+
+test("an upgrade is sent without the boots and repeats that it works out itself", () => {
+  const link =
+    "?host=a&preset=upgrade&old_kernel=6.1&new_kernel=6.10&p99_tolerance=20%25&iommu=off&precision=0.01";
+  expect(sent(link)).toEqual({
+    hosts: ["a"],
+    preset: "upgrade",
+    kernels: ["6.1", "6.10"],
+    budget_s: "8h",
+    workloads: ["database"],
+    tolerance: { p99: "20%" },
+  });
+});

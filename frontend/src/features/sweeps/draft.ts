@@ -3,6 +3,8 @@ import { list } from "../../lib/urlState";
 import type { SweepSpec } from "./sweeps";
 import { WORKLOADS, type WorkloadName } from "./workloads";
 
+export const UPGRADE = "upgrade";
+
 const text = (initial = "") => z.string().default(initial);
 
 /** The form as it is typed, which is also its URL. */
@@ -41,6 +43,13 @@ export const draftSchema = z.object({
   nr_requests: text(),
   rq_affinity: text(),
   irq_affinity: list(z.string()),
+  old_kernel: text(),
+  new_kernel: text(),
+  budget: text("8h"),
+  workloads: list(z.string()).default(["database"]),
+  throughput_tolerance: text(),
+  p99_tolerance: text(),
+  cpu_tolerance: text(),
   priority: text(),
   title: text(),
 });
@@ -70,7 +79,7 @@ export function withOption(draft: Draft, name: string, typed: string): string[] 
 
 function optionValue(word: string) {
   if (word === "true" || word === "false") return word === "true";
-  return /^\d+$/.test(word) ? Number(word) : word;
+  return /^\d+(\.\d+)?$/.test(word) ? Number(word) : word;
 }
 
 const engines = (draft: Draft) => [...draft.engine, ...splitList(draft.other_engines)];
@@ -78,7 +87,13 @@ const engines = (draft: Draft) => [...draft.engine, ...splitList(draft.other_eng
 /** What the form still lacks, in a sentence. All else is the server's to check. */
 export function whatIsMissing(draft: Draft): string | undefined {
   if (!draft.host.length) return "Choose at least one host.";
+  if (draft.preset === UPGRADE) {
+    if (!draft.old_kernel || !draft.new_kernel) return "Choose the old and the new kernel.";
+    if (!draft.budget.trim()) return "Give a time budget, such as 8h.";
+    if (!draft.workloads.length) return "Choose at least one workload.";
+  }
   if (draft.preset) return undefined;
+  if (!engines(draft).length && draft.workload === "command") return "Choose at least one benchmark.";
   if (!engines(draft).length) return "Choose at least one engine.";
   if (draft.workload === "block" && !draft.rw.length) return "Choose at least one pattern.";
   return undefined;
@@ -124,6 +139,23 @@ function preparation(draft: Draft) {
   });
 }
 
+function upgrade(draft: Draft) {
+  const rate = axis(optionText(draft, "rate"));
+  return {
+    preset: UPGRADE,
+    kernels: [draft.old_kernel, draft.new_kernel],
+    budget_s: given(draft.budget),
+    workloads: draft.workloads,
+    options: rate && { rate },
+    size: given(draft.size),
+    tolerance: ifAnyIsSet({
+      throughput: given(draft.throughput_tolerance),
+      p99: given(draft.p99_tolerance),
+      cpu: given(draft.cpu_tolerance),
+    }),
+  };
+}
+
 /** Empty fields are left out, since any field that is sent overrides the preset's. */
 export function toSpec(draft: Draft): SweepSpec {
   const common = {
@@ -131,10 +163,12 @@ export function toSpec(draft: Draft): SweepSpec {
     target: given(draft.target),
     title: given(draft.title),
     priority: given(draft.priority),
+    preparation: preparation(draft),
+  };
+  const repetition = {
     precision: given(draft.precision),
     boots: boots(draft),
     boots_per_profile: given(draft.boots_per_profile),
-    preparation: preparation(draft),
   };
   const matrix = {
     workload: draft.workload,
@@ -162,5 +196,8 @@ export function toSpec(draft: Draft): SweepSpec {
         size: given(draft.size),
       };
   // Numbers go as typed: the server reads "4k" and "2s", and words the refusal of anything else.
-  return { ...common, ...experiment } as unknown as SweepSpec;
+  return {
+    ...common,
+    ...(draft.preset === UPGRADE ? upgrade(draft) : { ...repetition, ...experiment }),
+  } as unknown as SweepSpec;
 }

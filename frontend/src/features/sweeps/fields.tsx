@@ -32,7 +32,7 @@ export function PresetFields({ preset, ...form }: FormProps & { preset?: Schemas
         />
         {preset && (
           <Button.Group>
-            <Button variant="default" onClick={() => form.edit({ scale: String(preset.quick_scale) })}>
+            <Button variant="default" onClick={() => form.edit({ scale: String(preset.quick_scale ?? 1) })}>
               Quick look
             </Button>
             <Button variant="default" onClick={() => form.edit({ scale: "1" })}>
@@ -45,9 +45,13 @@ export function PresetFields({ preset, ...form }: FormProps & { preset?: Schemas
   );
 }
 
-export function CaseFields(form: FormProps) {
+export function CaseFields({ benchmarks, ...form }: FormProps & { benchmarks: string[] }) {
   const { draft, edit } = form;
   const workload = WORKLOADS[draft.workload];
+  const own = draft.workload === "command";
+  const offered = Object.entries(WORKLOADS).filter(
+    ([name]) => name !== "command" || own || benchmarks.length,
+  );
   const choose = (name: WorkloadName) =>
     edit({ workload: name, engine: WORKLOADS[name].usual, other_engines: "", option: [], tool: "iolab" });
   return (
@@ -55,13 +59,13 @@ export function CaseFields(form: FormProps) {
       <SegmentedControl
         aria-label="Workload"
         style={{ alignSelf: "start" }}
-        data={Object.entries(WORKLOADS).map(([value, { label }]) => ({ value, label }))}
+        data={offered.map(([value, { label }]) => ({ value, label }))}
         value={draft.workload}
         onChange={(name) => choose(name as WorkloadName)}
       />
       <Toggles
-        label="Engines"
-        choices={workload.engines}
+        label={own ? "Benchmarks" : "Engines"}
+        choices={own ? benchmarks : workload.engines}
         value={draft.engine}
         onChange={(engine) => edit({ engine })}
       />
@@ -80,28 +84,30 @@ export function CaseFields(form: FormProps) {
         <TextInput label="Run time" placeholder="10s" {...bind(form, "runtime")} />
         <TextInput label="Warm-up" placeholder="none" {...bind(form, "ramp")} />
       </SimpleGrid>
-      <Disclosure
-        key={draft.workload}
-        summary="More axes and options"
-        open={draft.workload !== "block" || undefined}
-      >
-        <Stack gap="sm">
-          <SimpleGrid cols={{ base: 2, sm: 4 }} spacing="sm">
-            {workload.options.map((option) => (
-              <OptionField key={option.name} option={option} {...form} />
-            ))}
-            <TextInput label="Working set" placeholder="128M, or the device" {...bind(form, "size")} />
-            {draft.workload === "block" && (
-              <NativeSelect label="Tool" data={["iolab", "fio"]} {...bind(form, "tool")} />
-            )}
-          </SimpleGrid>
-          <TextInput
-            label="Other engines"
-            placeholder="io_uring+single_issuer+defer_taskrun, io_uring+regring"
-            {...bind(form, "other_engines")}
-          />
-        </Stack>
-      </Disclosure>
+      {!own && (
+        <Disclosure
+          key={draft.workload}
+          summary="More axes and options"
+          open={draft.workload !== "block" || undefined}
+        >
+          <Stack gap="sm">
+            <SimpleGrid cols={{ base: 2, sm: 4 }} spacing="sm">
+              {workload.options.map((option) => (
+                <OptionField key={option.name} option={option} {...form} />
+              ))}
+              <TextInput label="Working set" placeholder="128M, or the device" {...bind(form, "size")} />
+              {draft.workload === "block" && (
+                <NativeSelect label="Tool" data={["iolab", "fio"]} {...bind(form, "tool")} />
+              )}
+            </SimpleGrid>
+            <TextInput
+              label="Other engines"
+              placeholder="io_uring+single_issuer+defer_taskrun, io_uring+regring"
+              {...bind(form, "other_engines")}
+            />
+          </Stack>
+        </Disclosure>
+      )}
     </>
   );
 }

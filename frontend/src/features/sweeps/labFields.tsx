@@ -2,6 +2,7 @@ import { Checkbox, NativeSelect, SimpleGrid, Stack, Text, TextInput } from "@man
 import { Disclosure } from "../../ui/Disclosure";
 import { Toggles } from "../../ui/Toggles";
 import { describeGrants, type Host } from "../hosts/hosts";
+import { UPGRADE } from "./draft";
 import { bind, type FormProps } from "./fields";
 
 export function WhereFields({ hosts, ...form }: FormProps & { hosts: Host[] }) {
@@ -34,7 +35,7 @@ export function WhereFields({ hosts, ...form }: FormProps & { hosts: Host[] }) {
           {...bind(form, "target")}
         />
       </SimpleGrid>
-      <BootFields hosts={chosen} {...form} />
+      {draft.preset !== UPGRADE && <BootFields hosts={chosen} {...form} />}
       <PreparationFields {...form} />
     </>
   );

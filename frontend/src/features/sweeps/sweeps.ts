@@ -1,6 +1,7 @@
 import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
 import { useNavigate } from "@tanstack/react-router";
 import { api, type Schemas, unwrap } from "../../api/client";
+import { useSignedIn } from "../session/session";
 
 export type Sweep = Schemas["SweepOut"];
 export type SweepSpec = Schemas["SweepSpec"];
@@ -23,6 +24,9 @@ const count = (sweep: Sweep, state: Job["state"]) => sweep.progress[state] ?? 0;
 /** A cancelled sweep is still active until its last job has stopped. */
 export const isActive = (sweep: Sweep) => count(sweep, "queued") + count(sweep, "running") > 0;
 
+/** The finding that a diagnostic sweep traces. Such a sweep has no runs, and no spec to submit again. */
+export const tracedFinding = (sweep: Sweep) => sweep.spec.traced_finding as number | undefined;
+
 /** Jobs that have an outcome, or that adaptive repeats made needless. */
 export const finishedJobs = (sweep: Sweep) =>
   count(sweep, "ok") + count(sweep, "unsupported") + count(sweep, "failed") + count(sweep, "skipped");
@@ -33,6 +37,7 @@ export function useSweeps(query: { offset?: number; limit: number }) {
     queryFn: () => unwrap(api.GET("/api/v1/sweeps", { params: { query } })),
     refetchInterval: ({ state }) => (state.data?.some(isActive) ? LIVE_MS : 5 * LIVE_MS),
     placeholderData: keepPreviousData,
+    enabled: useSignedIn(),
   });
 }
 

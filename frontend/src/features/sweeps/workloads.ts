@@ -42,6 +42,12 @@ export const WORKLOADS = {
       { name: "submit_batch", label: "Submit batch", placeholder: "1" },
       { name: "complete_batch", label: "Complete batch", placeholder: "1" },
       { name: "fsync_every", label: "fsync every", placeholder: "N writes" },
+      { name: "fdatasync_every", label: "fdatasync every", placeholder: "N writes" },
+      { name: "dsync", label: "O_DSYNC", choices: BOTH },
+      { name: "rate", label: "Offered I/Os a second", placeholder: "flat out" },
+      { name: "arrival", label: "Arrivals", choices: ["fixed", "poisson"] },
+      { name: "burst", label: "I/Os due at once", placeholder: "1" },
+      { name: "zipf", label: "Zipf exponent", placeholder: "uniform" },
       { name: "cpus", label: "CPUs", placeholder: "all" },
     ],
   },
@@ -68,6 +74,13 @@ export const WORKLOADS = {
       { name: "threads", label: "Threads", placeholder: "4" },
       { name: "batch", label: "Files in flight", placeholder: "32" },
     ],
+  },
+  // Its engines are the benchmarks that the chosen hosts name.
+  command: {
+    label: "Own benchmark",
+    engines: [] as string[],
+    usual: [] as string[],
+    options: [] as Option[],
   },
 } satisfies Record<string, Workload>;
 
