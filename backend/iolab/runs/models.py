@@ -45,6 +45,8 @@ class Cell(Base):
     """
 
     __tablename__ = "cells"
+    # Room on each page for a second version of its rows, so that recounting them touches no index.
+    __table_args__ = ({"postgresql_with": {"fillfactor": 50}},)
 
     id: Mapped[Id]
     key: Mapped[str] = mapped_column(unique=True)
