@@ -63,10 +63,11 @@ def agent(db, api, anonymous):
 @pytest.mark.parametrize("caller", ["admin", "agent"])
 def test_no_request_ends_in_a_server_error(agent, admin_token, api, live_url, tmp_path, caller):
     (tmp_path / "schemathesis.toml").write_text(CONFIG)
+    (tmp_path / "openapi.json").write_text(api.get("/openapi.json").text)
     token, selection = (admin_token, "exclude") if caller == "admin" else (agent.credentials.token, "include")
     finished = subprocess.run(
         [
-            *(Path(sys.executable).with_name("schemathesis"), "run", f"{live_url}/api/v1/openapi.json"),
+            *(Path(sys.executable).with_name("schemathesis"), "run", "openapi.json", f"--url={live_url}"),
             *(f"--{selection}-path-regex=^/api/v1/agent/", f"--header=Authorization:Bearer {token}"),
             *("--checks=not_a_server_error,response_schema_conformance", "--max-redirects=0"),
             *("--suppress-health-check=all", "--warnings=off", "--request-timeout=120"),

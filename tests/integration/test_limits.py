@@ -70,7 +70,7 @@ THOUSAND = list(range(1, 1001))
         ("/sweeps", {"cases": [{"engine": "libaio", "iodepth": [*THOUSAND, 1]}]}, "1000"),
         ("/sweeps", {"cases": [{"engine": "psync"}], "title": "x" * 201}, "200"),
         ("/result-sets", {"notes": "x" * 10_001}, "10000"),
-        ("/result-sets", {"filters": {"iodepth": [*THOUSAND, 1]}}, "1000"),
+        ("/result-sets", {"filters": {"iodepth": THOUSAND * 31}}, "30000"),
     ],
 )
 def test_a_refusal_names_the_limit(db, api, anonymous, path, body, limit):

@@ -32,6 +32,7 @@ def coming_from(app, db, monkeypatch):
 
 
 def test_an_anonymous_reader_gets_results_without_serials_or_people(db, api, reader):
+    assert reader.get("/runs").json()["runs"] == []
     drive = {"target": f"nvme-{SERIAL}", "facts": {"serial": SERIAL, "wwid": "eui.0025", "compiler": "gcc"}}
     levels = {"6.1": 100_000, "6.2": 100_000, "6.3": 60_000, "6.4": 60_000}
     store(
@@ -49,6 +50,8 @@ def test_an_anonymous_reader_gets_results_without_serials_or_people(db, api, rea
     private = [SERIAL, "eui.0025", "Ask the vendor", "admin"]
     assert [word for word in private if word in everything(api)] == private
     assert [word for word in private if word in everything(reader)] == []
+    shared = api.post("/result-sets", json={"public": True}).json()["id"]
+    assert SERIAL not in reader.get(f"/result-sets/{shared}").raise_for_status().text
     assert reader.get(run).json()["run"]["facts"] == {"compiler": "gcc"}
     assert reader.get(run).json()["run"]["iops"] == api.get(run).json()["run"]["iops"]
 

@@ -33,6 +33,8 @@ _OPEN_ROUTES = frozenset(
 _EMPTIED = ("comments", "notifications")
 _SERIALS = "iolab.serials_to_hide"
 
+_known: tuple[tuple[object, ...], list[str]] = ((), [])
+
 
 async def admit(request: Request, db: Session) -> bool:
     """Whether this route is open. If it is, its answer will be filtered."""
@@ -43,8 +45,15 @@ async def admit(request: Request, db: Session) -> bool:
 
 
 def _known_serials(db: Session) -> list[str]:
-    facts = sa.select(*(sa.func.coalesce(EnvironmentRow.facts[name].astext, "") for name in SERIAL_FACTS))
-    return serials_of(dict(zip(SERIAL_FACTS, row, strict=True)) for row in db.execute(facts.distinct()))
+    """Environments never change, so they are read again only when there are others."""
+    global _known
+    state = tuple(db.execute(sa.select(sa.func.count(), sa.func.max(EnvironmentRow.key))).one())
+    known = _known
+    if known[0] != state:
+        facts = sa.select(*(sa.func.coalesce(EnvironmentRow.facts[name].astext, "") for name in SERIAL_FACTS))
+        rows = db.execute(facts.distinct())
+        known = _known = state, serials_of(dict(zip(SERIAL_FACTS, row, strict=True)) for row in rows)
+    return known[1]
 
 
 def _filtered(body: bytes, serials: list[str]) -> bytes:

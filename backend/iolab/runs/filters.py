@@ -2,7 +2,7 @@
 
 # ruff: noqa: RUF012  (pydantic copies the defaults)
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 from uuid import UUID
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -19,6 +19,8 @@ def _read_size(value: object) -> object:
     return parse_size(value) if isinstance(value, str) else value
 
 
+T = TypeVar("T")
+Values = Annotated[list[T], Field(max_length=30_000)]
 Size = Annotated[Bytes, BeforeValidator(_read_size)]
 Engine = Annotated[Name, AfterValidator(canonical_engine)]
 
@@ -26,25 +28,25 @@ Engine = Annotated[Name, AfterValidator(canonical_engine)]
 class CellFilter(Request):
     """Selects by tags. A run matches if, for every list that is not empty, it has one of the values."""
 
-    host: list[Name] = []
-    target: list[Name] = []
-    kernel: list[Name] = Field(default=[], description="Matched exactly, or else as a version prefix.")
-    engine: list[Engine] = []
-    rw: list[Name] = []
-    block_size: list[Size] = []
-    iodepth: list[Count] = []
-    iommu: list[Iommu] = []
-    poll_queues: list[Count | Literal["unknown"]] = []
-    sweep: list[RowId] = []
-    workload: list[Name] = []
-    case_id: list[Name] = []
-    direction: list[Name] = []
-    tool: list[Name] = []
-    cell: list[RowId] = Field(default=[], description="The cells behind a point of a chart.")
+    host: Values[Name] = []
+    target: Values[Name] = []
+    kernel: Values[Name] = Field(default=[], description="Matched exactly, or else as a version prefix.")
+    engine: Values[Engine] = []
+    rw: Values[Name] = []
+    block_size: Values[Size] = []
+    iodepth: Values[Count] = []
+    iommu: Values[Iommu] = []
+    poll_queues: Values[Count | Literal["unknown"]] = []
+    sweep: Values[RowId] = []
+    workload: Values[Name] = []
+    case_id: Values[Name] = []
+    direction: Values[Name] = []
+    tool: Values[Name] = []
+    cell: Values[RowId] = Field(default=[], description="The cells behind a point of a chart.")
 
 
 class RunFilter(CellFilter):
     """Also selects by what differs between the runs of one cell."""
 
-    run: list[UUID] = []
-    status: list[RunStatus] = []
+    run: Values[UUID] = []
+    status: Values[RunStatus] = []

@@ -8,7 +8,8 @@ import { plural } from "../../lib/format";
 import { useUrlState } from "../../lib/urlState";
 import { ButtonLink } from "../../ui/ButtonLink";
 import { Columns, Page } from "../../ui/Page";
-import { Loaded } from "../../ui/states";
+import { Empty, Loaded } from "../../ui/states";
+import { useCanOperate, useSignedIn } from "../session/session";
 import { isActive, useSweeps } from "../sweeps/sweeps";
 import { LabNow } from "./LabNow";
 import { OpenRegressions } from "./OpenRegressions";
@@ -19,6 +20,8 @@ const search = z.object({ table: openTables, map_table: openTables, link: z.stri
 
 export default function OverviewPage() {
   const [open, update] = useUrlState(search);
+  const signedIn = useSignedIn();
+  const canOperate = useCanOperate();
   const sweeps = useSweeps({ limit: 20 });
   const live = sweeps.data?.some(isActive) ?? false;
   const facets = useQuery({
@@ -40,12 +43,14 @@ export default function OverviewPage() {
           : "\u00a0"
       }
       actions={
-        <>
-          <ButtonLink to="/import" variant="default">
-            Import results
-          </ButtonLink>
-          <ButtonLink to="/sweeps/new">New sweep</ButtonLink>
-        </>
+        canOperate && (
+          <>
+            <ButtonLink to="/import" variant="default">
+              Import results
+            </ButtonLink>
+            <ButtonLink to="/sweeps/new">New sweep</ButtonLink>
+          </>
+        )
       }
     >
       <Loaded query={facets} height={480}>
@@ -54,7 +59,7 @@ export default function OverviewPage() {
             <>
               <Columns level>
                 <OpenRegressions kernels={count("kernel")} />
-                <LabNow sweeps={sweeps} />
+                {signedIn && <LabNow sweeps={sweeps} />}
               </Columns>
               <ChangeMap
                 table={(index) =>
@@ -63,8 +68,10 @@ export default function OverviewPage() {
               />
               <ReadyView filters={{}} live={live} table={(index) => tableState(open.table, update, index)} />
             </>
-          ) : (
+          ) : canOperate ? (
             <WaysToBegin />
+          ) : (
+            <Empty title="There are no results yet">An operator can measure or import some.</Empty>
           )
         }
       </Loaded>

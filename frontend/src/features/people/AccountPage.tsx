@@ -1,8 +1,8 @@
-import { Button, Group, Stack, TextInput } from "@mantine/core";
+import { Button, Group, SimpleGrid, Stack, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { api, type Schemas, unwrap } from "../../api/client";
 import { Notice } from "../../ui/Notice";
-import { Columns, Page, Section } from "../../ui/Page";
+import { Page, Section } from "../../ui/Page";
 import { Failure, Loaded } from "../../ui/states";
 import { Tag } from "../../ui/Tag";
 import type { Session } from "../session/access";
@@ -21,10 +21,10 @@ export default function AccountPage() {
                 You have no password yet. Choose one, to sign in again without a link.
               </Notice>
             )}
-            <Columns>
-              <Tokens owners={[me.name]} />
+            <SimpleGrid cols={{ base: 1, lg: 2 }} spacing="sm" style={{ alignItems: "start" }}>
               {me.via !== "proxy" && <Password me={me} />}
-            </Columns>
+              <Tokens owners={[me.name]} />
+            </SimpleGrid>
           </Page>
         )
       }

@@ -6,7 +6,7 @@ import { DataTable } from "../../ui/DataTable";
 import { Section } from "../../ui/Page";
 import { Failure } from "../../ui/states";
 import { Tag } from "../../ui/Tag";
-import { useCanOperate } from "../session/session";
+import { useCanOperate, useSignedIn } from "../session/session";
 
 type Revision = Schemas["RevisionOut"];
 
@@ -27,6 +27,7 @@ export function Revisions({ run }: { run?: string }) {
   const query = useQuery({
     queryKey: ["revisions", run],
     queryFn: () => unwrap(api.GET("/api/v1/revisions", { params: { query: { run: run ? [run] : [] } } })),
+    enabled: useSignedIn(),
   });
   const undo = useMutation({
     mutationFn: (id: number) =>

@@ -13,7 +13,7 @@ import { Page, Panel } from "../../ui/Page";
 import { Pager, pageNumber, pageWindow } from "../../ui/Pager";
 import { Empty, Loaded } from "../../ui/states";
 import { Toggles } from "../../ui/Toggles";
-import { useCanOperate } from "../session/session";
+import { useCanOperate, useSignedIn } from "../session/session";
 import { ReviseButtons } from "./dialogs";
 import { describeRevision, Revisions } from "./Revisions";
 import { RunTable } from "./RunTable";
@@ -31,11 +31,12 @@ export default function RunsPage() {
       unwrap(api.GET("/api/v1/runs", { params: { query: { ...filters, ...pageWindow(page, PAGE_SIZE) } } })),
     placeholderData: keepPreviousData,
   });
+  const exports = useSignedIn() ? ["csv", "json"] : [];
   return (
     <Page
       title="Runs"
       description="The latest to arrive come first. Higher IOPS and bandwidth, and lower latency (p50, p99), are better."
-      actions={["csv", "json"].map((format) => (
+      actions={exports.map((format) => (
         <Button
           key={format}
           component="a"
