@@ -44,6 +44,8 @@ def run(
     engine="io_uring+iopoll",
     rw="randread",
     iodepth=32,
+    options=None,
+    groups=(),
     **figures,
 ):
     """Ten seconds of 4 KiB I/O, which the drive counts too."""
@@ -67,8 +69,8 @@ def run(
         "rated": Rated(read_iops=10_000, write_iops=10_000),
         **figures,
     }
-    case = Case(engine=engine, rw=rw, block_size=4096, iodepth=iodepth)
-    evidence = Evidence(case=case, runtime_s=10, operations=OPERATIONS, **figures)
+    case = Case(engine=engine, rw=rw, block_size=4096, iodepth=iodepth, options=options or {})
+    evidence = Evidence(case=case, runtime_s=10, operations=OPERATIONS, others=groups, **figures)
     return evaluate(evidence, replace(window, seconds=10))
 
 
@@ -207,3 +209,43 @@ def test_a_refused_ring_is_traced_to_its_cause(host):
     assert "ulimit -l" in io_uring(host.tree, errno.ENOMEM).message
     host.write("/proc/sys/kernel/io_uring_disabled", 2)
     assert "sysctl kernel.io_uring_disabled=0" in io_uring(host.tree, errno.EPERM).message
+
+
+def test_flat_out_a_light_uneven_load_is_complained_of(host):
+    light = {"achieved_depth": 0.5, "timeline": [20_000, 0] * 5, "rated": Rated(read_iops=10**6)}
+    assert complaints(run(host, **light).checks).keys() == {"depth", "steady", "rated"}
+
+
+@pytest.mark.parametrize(
+    ("backlog", "status"),
+    [
+        ({"behind": 900}, "passed"),
+        ({"behind": 1100}, "warned"),
+        ({"behind": 1, "unserved": 1}, "warned"),
+        ({"behind": None}, "passed"),
+        ({"behind": None, "options": {"rate": 10_200}}, "warned"),
+    ],
+)
+def test_at_a_rate_only_a_backlog_is_complained_of(host, backlog, status):
+    light = {"achieved_depth": 0.5, "timeline": [20_000, 0] * 5, "rated": Rated(read_iops=10**6)}
+    checks = run(host, **light, **{"options": {"rate": 10_000}} | backlog).checks
+    assert complaints(checks) == ({} if status == "passed" else {"rate": status})
+
+
+@pytest.mark.parametrize(
+    ("options", "found"),
+    [({"buffered": True, "cache": "hot"}, "passed"), ({"buffered": True}, "failed")],
+    ids=["hot", "cold"],
+)
+def test_a_direct_groups_reads_are_neither_foreign_nor_a_buffered_groups(host, options, found):
+    """All that the drive read was the other group's."""
+    direct = Evidence(case=Case(rw="randread"), runtime_s=10, operations=1, read_bytes=OPERATIONS * 4096)
+    checks = run(host, engine="io_uring", options=options, groups=[direct]).checks
+    statuses = {check.name: check.status for check in checks}
+    assert (statuses["reached_device"], statuses["other_io"]) == (found, "passed")
+
+
+def test_skewed_reads_may_hit_a_cache_that_began_cold(host):
+    mostly_hits = {"engine": "io_uring", "read_bytes": 5 * OPERATIONS * 4096, "rated": None}
+    checks = run(host, **mostly_hits, options={"buffered": True, "zipf": 1.2}).checks
+    assert complaints(checks) == {"rated": "unchecked"}

@@ -15,6 +15,7 @@ OptionValue = StrictBool | StrictInt | StrictFloat | Text | None
 
 # Keeps imported results that lack engine, pattern, block size or depth from pooling with others.
 IMPORT_SCOPE = "import_scope"
+MAX_OPTIONS = 100
 
 
 @cache
@@ -39,7 +40,7 @@ class Case(WireModel):
     block_size: Bytes | None = None
     iodepth: Count | None = None
     numjobs: Count | None = None
-    options: dict[Name, OptionValue] = Field(default_factory=dict, max_length=100)
+    options: dict[Name, OptionValue] = Field(default_factory=dict, max_length=MAX_OPTIONS)
 
     @model_validator(mode="after")
     def _keep_one_spelling(self) -> Self:

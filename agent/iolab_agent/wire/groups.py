@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from iolab_agent.errors import InputError, explain
-from iolab_agent.wire.case import Case, OptionValue
+from iolab_agent.wire.case import MAX_OPTIONS, Case, OptionValue
 from iolab_agent.wire.workloads import GROUP_FIELDS, WHOLE_CASE_OPTIONS, BlockOptions, GroupShape
 
 MAX_GROUPS = 8
@@ -86,6 +86,8 @@ def _file_count(case: Case) -> int:
 def _check_names(case: Case, names: list[str]) -> None:
     if len(names) > MAX_GROUPS:
         raise InputError(f"A case may have up to {MAX_GROUPS} groups, not {len(names)}: leave some out.")
+    if len(case.options) > MAX_OPTIONS:
+        raise InputError(f"The groups have over {MAX_OPTIONS} fields in all: set more for the whole case.")
     for name, _, field in (option.partition(".") for option in case.options if "." in option):
         if not _NAME.fullmatch(name):
             raise InputError(f"{name!r} cannot name a group: use up to 32 small letters, digits and _.")

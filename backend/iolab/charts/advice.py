@@ -18,7 +18,14 @@ from iolab.runs.filters import CellFilter
 
 _CPU = ("cpu_ns_per_op", "cpu_percent")
 # What a user may tune to get the most from an engine. All else describes the job, or the machine.
-_TUNABLE = ("iodepth", "numjobs", "option.submit_batch", "option.complete_batch", "option.threads")
+_TUNABLE = (
+    "iodepth",
+    "numjobs",
+    "option.rate",
+    "option.submit_batch",
+    "option.complete_batch",
+    "option.threads",
+)
 
 # The metrics of one case.
 Measured = dict[str, Sample]
@@ -43,7 +50,7 @@ def advise(db: Session, query: AdviceQuery) -> EngineAdvice:
     apart = [name for name in in_order(names) if name != "engine" and name not in tunable]
     apart.sort(key=is_setting)
     # Users' own benchmarks are named as engines, but none can stand in for another.
-    samples = [one for one in selection.samples if (selection.shared | one.place)["workload"] != "command"]
+    samples = [one for one in selection.samples if {**selection.shared, **one.place}["workload"] != "command"]
     groups = list(sorted_groups(samples, apart).values())
     title = labeller([group[0].place for group in groups], [], apart)
     rankings = []

@@ -25,8 +25,8 @@ NAMES = {
     "block_size": "Block size",
     "iodepth": "Queue depth",
     "numjobs": "Threads",
-    "direction": "Direction",
     "group": "Group",
+    "direction": "Direction",
     "kernel": "Kernel",
     "metric": "Metric",
     "iommu": "IOMMU",
@@ -48,9 +48,13 @@ def is_setting(name: str) -> bool:
     return name in ("iommu", "poll_queues", "tool") or name.startswith(SETTING)
 
 
+def is_never(name: str, value: Value) -> bool:
+    return name.endswith("sync_every") and value == 0
+
+
 def in_order(names: Iterable[str]) -> list[str]:
     def place(name: str) -> tuple[float, str]:
-        return _ORDER.get(name, _ORDER["group"] + 0.5 if name.startswith(OPTION) else len(_ORDER)), name
+        return _ORDER.get(name, _ORDER["direction"] + 0.5 if name.startswith(OPTION) else len(_ORDER)), name
 
     return sorted(names, key=place)
 
@@ -106,6 +110,8 @@ def phrase(name: str, value: Value) -> str:
         return "direct" if (name, value) == ("option.buffered", False) else words if value else f"no {words}"
     if name == RATE:
         return f"{value_label(name, value)} IOPS offered" if value else "flat out"
+    if is_never(name, value):
+        return f"no {words.removesuffix(' every')}"
     if name == "numjobs":
         return "1 thread" if value == 1 else f"{value} threads"
     if name == OPTION + IMPORT_SCOPE:
@@ -117,6 +123,8 @@ def phrase(name: str, value: Value) -> str:
 def sort_key(name: str, value: Value) -> tuple[Any, ...]:
     if value is None:
         return (2,)
+    if (name, value) == (RATE, 0):  # Flat out is more than any rate.
+        return (1,)
     if name == "kernel":
         return 0, kernel_sort_key(str(value))
     if name == "metric":

@@ -9,6 +9,7 @@ from iolab.charts.dimensions import (
     Coordinates,
     Value,
     in_order,
+    is_never,
     is_setting,
     phrase,
     sort_key,
@@ -127,7 +128,7 @@ def labeller(
 def _goes_unsaid(name: str, value: Value, needed: set[str]) -> bool:
     if name in needed:
         return value is None and name.startswith(OPTION)
-    return value is None or value is False or (name, value) == ("numjobs", 1)
+    return value is None or value is False or is_never(name, value) or (name, value) == ("numjobs", 1)
 
 
 def _count(places: Iterable[Coordinates], names: Sequence[str]) -> int:

@@ -17,7 +17,7 @@ from iolab.runs.filters import CellFilter
 from iolab.runs.models import CaseRow, Cell, EnvironmentRow
 from iolab.runs.queries import select_cells
 from iolab_agent.wire.environment import Environment
-from iolab_agent.wire.workloads import OPTIONS
+from iolab_agent.wire.workloads import GROUP_FIELDS, OPTIONS
 
 MOST_CELLS = 30_000
 
@@ -34,7 +34,10 @@ _COUNTS = (Cell.sound + Cell.suspect, Cell.unsupported, Cell.failed, Cell.reason
 
 def case_coordinates(case: CaseRow) -> dict[str, Value]:
     fields = OPTIONS[case.workload].model_fields if case.workload in OPTIONS else {}
-    options = {name: field.default for name, field in fields.items()} | case.options
+    options = {name: field.default for name, field in fields.items()}
+    for group in (name.removesuffix(".rw") for name in case.options if name.endswith(".rw")):
+        options |= {f"{group}.{name}": field.default for name, field in GROUP_FIELDS.items()}
+    options |= case.options
     return {name: getattr(case, name) for name in _CASE_FIELDS} | {
         OPTION + name: value for name, value in options.items()
     }

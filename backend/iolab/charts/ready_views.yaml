@@ -181,20 +181,16 @@ interfaces:
 database:
   title: Latency against offered load
   charts:
-    - title: Latency against offered load
+    - &load
+      title: p99 latency against offered load
       x: option.rate
       metric: [p99_ns]
-      series: [kernel, engine]
+      series: [kernel, engine, option.log.dsync]
       where: *block
-    - title: Median latency against offered load
-      x: option.rate
-      metric: [p50_ns]
-      series: [kernel, engine]
-      where: *block
-    - title: The log, with fdatasync and with O_DSYNC
+    - {<<: *load, title: Median latency against offered load, metric: [p50_ns]}
+    - title: Was the rate held?
       kind: table
       x: metric
-      metric: [offered_iops, iops, mean_ns, p50_ns, p99_ns, p999_ns, cpu_ns_per_op]
-      series: [option.rate, option.log.dsync, direction]
-      facet: [kernel]
-      where: ["option.log.rw:write", "group:log"]
+      metric: [offered_iops, iops, wait_ns, p999_ns, cpu_ns_per_op]
+      series: [option.rate, kernel, engine, option.log.dsync]
+      where: *block

@@ -15,7 +15,7 @@ from sqlalchemy.orm import Session
 
 from iolab.analysis.changes import metric_rank
 from iolab.analysis.kernels import kernel_sort_key
-from iolab.charts.dimensions import Coordinates, key_of, varying
+from iolab.charts.dimensions import RATE, Coordinates, key_of, varying
 from iolab.charts.loading import case_coordinates, matches
 from iolab.charts.schemas import Option, View
 from iolab.charts.spec import PREVIOUS_KERNEL, ChartSpec, choices, filter_of
@@ -109,8 +109,8 @@ def _cases(db: Session, filters: CellFilter) -> list[Coordinates]:
 
 
 def _commonest_kind(cases: Sequence[Coordinates]) -> list[str]:
-    """A `where` for the most cases that differ only in engine and depth; none if all kinds fit a page."""
-    names = [name for name in varying(cases) if name not in ("engine", "iodepth")]
+    """A `where` for the most cases that differ only in engine and load; none if all kinds fit a page."""
+    names = [name for name in varying(cases) if name not in ("engine", "iodepth", RATE)]
     kinds = Counter(tuple(key_of(case.get(name)) for name in names) for case in cases)
     if len(kinds) <= _MOST_KINDS:
         return []
@@ -143,8 +143,13 @@ def _default_charts(kernels: list[str], cases: Sequence[Coordinates]) -> Iterato
         newest = only | ({"kernel": kernels[-1:]} if len(kernels) > 1 else {})
         depths = len({case["iodepth"] for case in own})
         if len(kernels) > 1:
-            yield only | {"best_over": ["iodepth"] if depths > 1 else []}
-        if depths > 2:
+            # At a rate, IOPS is whatever was offered.
+            metric = ["p99_ns" if all(case.get(RATE) for case in own) else "iops"]
+            yield only | {"metric": metric, "best_over": ["iodepth"] if depths > 1 else []}
+        if len({case.get(RATE) for case in own} - {0, None}) > 1:
+            yield newest | {"x": RATE, "metric": ["p99_ns"]}
+            yield newest | {"x": RATE, "metric": ["p50_ns"]}
+        elif depths > 2:
             by_depth: Chart = {"x": "iodepth", "whiskers": "range"}
             few = 1 < len(kernels) <= _MOST_KERNEL_LINES
             yield by_depth | (only | {"series": ["kernel"], "facet": ["engine"]} if few else newest)

@@ -4,16 +4,33 @@ import math
 from collections.abc import Mapping, Sequence
 
 from iolab.charts.baselines import Baselines, setting_changes
-from iolab.charts.dimensions import OPTION, Coordinates, dimension_label, in_order, phrase, varying
+from iolab.charts.dimensions import (
+    NAMES,
+    OPTION,
+    Coordinates,
+    Value,
+    dimension_label,
+    group_field,
+    in_order,
+    phrase,
+    varying,
+)
 from iolab.charts.samples import Sample, Selection
 from iolab.charts.spec import PREVIOUS_KERNEL, ChartSpec
 from iolab.compare.schemas import DEFAULT_THRESHOLD
 from iolab_agent.wire.case import IMPORT_SCOPE
 from iolab_agent.wire.metrics import MetricKind
-from iolab_agent.wire.workloads import OPTIONS
+from iolab_agent.wire.workloads import GROUP_FIELDS, OPTIONS
 
 _CAPTIONED_SETTINGS = ("filesystem", "scheduler", "governor", "working_set_bytes")
-_LOADS = ("iodepth", "numjobs", "option.descriptors", "option.message_size", "option.file_size")
+_LOADS = (
+    "iodepth",
+    "numjobs",
+    "option.rate",
+    "option.descriptors",
+    "option.message_size",
+    "option.file_size",
+)
 
 
 def lower(label: str) -> str:
@@ -43,6 +60,8 @@ def title_of(spec: ChartSpec, kinds: Mapping[str, MetricKind]) -> str:
     names = [lower(dimension_label(n)) for n in dict.fromkeys([spec.x, *spec.series]) if n != "metric"]
     if spec.x == "iodepth":
         return f"{what} against queue depth"
+    if spec.x == "option.rate":
+        return f"{what} against offered load"
     return f"{what} by {listed(names)}" if names else what
 
 
@@ -58,19 +77,37 @@ def caption_of(place: Coordinates, workload: object) -> str:
         known = (name for name in names if place.get(name) not in (None, usual.get(name)))
         return ", ".join(phrase(name, place[name]) for name in known)
 
-    options = in_order(name for name in place if name.startswith(OPTION))
+    options = in_order(name for name in place if name.startswith(OPTION) and not group_field(name)[0])
     drive = ", ".join(str(place[name]) for name in ("target", "setting.model") if place.get(name))
     unknown_queues = place.get("poll_queues", 0) is None and place.get("iommu") == "unknown"
     parts = [
         f"Host {place['host']}" if "host" in place else "",
         drive,
-        say("workload", "engine", "rw", "block_size", "iodepth", "numjobs", "direction", "group", *options),
+        say("workload", "engine", "rw", "block_size", "iodepth", "numjobs", "group", "direction", *options),
+        *_group_captions(place),
         f"Linux {place['kernel']}" if place.get("kernel") else "",
         say("iommu", "poll_queues", *(f"setting.{name}" for name in _CAPTIONED_SETTINGS))
         + (", poll queues unknown" if unknown_queues else ""),
         say("tool"),
     ]
     return " · ".join(part for part in parts if part)
+
+
+def _group_captions(place: Coordinates) -> list[str]:
+    """What each group does, in the words that a case without groups would get."""
+    groups: dict[str, dict[str, Value]] = {}
+    for name, value in place.items():
+        group, field = group_field(name)
+        if (
+            group
+            and value is not None
+            and (field not in GROUP_FIELDS or value != GROUP_FIELDS[field].default)
+        ):
+            groups.setdefault(group, {})[field if field in NAMES else OPTION + field] = value
+    return [
+        f"{group}: {', '.join(phrase(name, own[name]) for name in in_order(own))}"
+        for group, own in sorted(groups.items())
+    ]
 
 
 def method_of(spec: ChartSpec, samples: Sequence[Sample]) -> str:

@@ -24,4 +24,4 @@ runtime_s: 30
 ramp_s: 5
 size: 8G
 repeats: 5
-preparation: {pin: true, governor: performance}
+preparation: {drive: fill, pin: true, governor: performance}

@@ -20,7 +20,7 @@ import { useMetricLabels } from "./metrics";
 import { Revisions } from "./Revisions";
 import classes from "./RunPage.module.css";
 import { RunTags } from "./RunTags";
-import type { Run } from "./runs";
+import { describeCase, optionsByGroup, type Run } from "./runs";
 import { Histogram, Timeline } from "./samples";
 
 const search = z.object({ table: openTables });
@@ -46,8 +46,7 @@ function Detail({ run, label, fio_job }: Answer<"/api/v1/runs/{run_id}">) {
     host,
     target,
     kernel && `kernel ${kernel}`,
-    direction,
-    run.group,
+    [run.group, direction].filter(Boolean).join(" "),
     run.synthetic && "synthetic",
   ]
     .filter(Boolean)
@@ -133,6 +132,7 @@ function Detail({ run, label, fio_job }: Answer<"/api/v1/runs/{run_id}">) {
               />
             </Section>
           )}
+          <Groups run={run} />
           <Section title="Environment">
             <EnvironmentFacts environment={run} />
           </Section>
@@ -160,6 +160,21 @@ function Headline({ run }: { run: Run }) {
         </div>
       ))}
     </dl>
+  );
+}
+
+function Groups({ run }: { run: Run }) {
+  const groups = [...optionsByGroup(run)].filter(([name]) => name);
+  if (!groups.length) return null;
+  return (
+    <Section title="Groups that ran at once">
+      <Facts
+        facts={groups.map(([name, fields]) => [
+          name === run.group ? `${name} (this run)` : name,
+          describeCase(fields),
+        ])}
+      />
+    </Section>
   );
 }
 

@@ -1,9 +1,9 @@
 import { Group } from "@mantine/core";
 import { Link } from "@tanstack/react-router";
-import { columnFormat, formatBytes, formatTime } from "../../lib/format";
+import { columnFormat, formatTime } from "../../lib/format";
 import { type Column, DataTable } from "../../ui/DataTable";
 import { RunTags } from "./RunTags";
-import { describeOptions, type Run } from "./runs";
+import { describeCase, optionsByGroup, type Run } from "./runs";
 
 interface Props {
   runs: Run[];
@@ -11,17 +11,22 @@ interface Props {
   selection?: { ids: string[]; set: (ids: string[]) => void };
 }
 
-function describeCase(run: Run): string {
+function describeRun(run: Run): string {
+  const { engine, rw, block_size, iodepth, numjobs, direction, group } = run;
   return [
     run.workload !== "block" && run.workload,
-    run.engine ?? "unknown engine",
-    run.rw,
-    run.block_size && formatBytes(run.block_size),
-    run.iodepth && `depth ${run.iodepth}`,
-    (run.numjobs ?? 1) > 1 && `${run.numjobs} threads`,
-    ...describeOptions(run),
-    run.rw && run.direction && !run.rw.endsWith(run.direction) && `(${run.direction})`,
-    run.group && `group ${run.group}`,
+    describeCase({
+      ...optionsByGroup(run).get(""),
+      engine: engine ?? "unknown engine",
+      rw,
+      block_size,
+      iodepth,
+      numjobs,
+    }),
+    rw && direction && !rw.endsWith(direction) && `(${direction})`,
+    group && `(${[group, direction].filter(Boolean).join(" ")})`,
+    // A group's other fields would fill lines, and are on the run's page.
+    ...Object.keys(run.options ?? {}).filter((name) => name.includes(".") && run.options?.[name] === true),
   ]
     .filter(Boolean)
     .join(" ");
@@ -65,7 +70,7 @@ export function RunTable({ runs, selection }: Props) {
       cell: (run) => (
         <>
           <Link to="/runs/$id" params={{ id: run.id }}>
-            {describeCase(run)}
+            {describeRun(run)}
           </Link>
           <div className="muted">{run.invalidated ?? run.reason}</div>
         </>
@@ -83,7 +88,12 @@ export function RunTable({ runs, selection }: Props) {
       cell: (run) => run.poll_queues ?? "unknown",
       secondary: true,
     },
-    metricColumn(runs, runs.every((run) => run.workload === "block") ? "IOPS" : "Operations/s", "iops", "1/s"),
+    metricColumn(
+      runs,
+      runs.every((run) => run.workload === "block") ? "IOPS" : "Operations/s",
+      "iops",
+      "1/s",
+    ),
     metricColumn(runs, "Bandwidth", "bandwidth_bytes_per_s", "B/s"),
     metricColumn(runs, "p50", "p50_ns", "ns"),
     metricColumn(runs, "p99", "p99_ns", "ns"),
