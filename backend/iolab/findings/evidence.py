@@ -1,6 +1,8 @@
 """What is kept of a change that the analysis found."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from pydantic import BaseModel
@@ -8,7 +10,9 @@ from pydantic import BaseModel
 from iolab.analysis.cells import Cell
 from iolab.analysis.changes import Change
 from iolab.analysis.differences import Difference, is_iommu_request, unknown_settings
+from iolab.analysis.kernels import kernel_sort_key
 from iolab.analysis.steps import Step
+from iolab.findings.generalising import Generalised
 from iolab.findings.inputs import series_fields
 from iolab.findings.schemas import DifferenceOut
 from iolab_agent.wire.environment import Environment
@@ -26,16 +30,21 @@ class Evidence(BaseModel):
     after: Environment
     boot_before: int
     boot_after: int
+    # The kernel whose configuration made the setting's new value the default.
+    default_since: str | None = None
+    # Those that take their cause from a control on other cases.
+    uncovered_cases: int = 0
 
 
 def stored_fields(change: Change, cells: Sequence[Cell]) -> dict[str, Any]:
     """The columns of a finding that every recomputation sets."""
     step = change.witness
     before, after = step.before.state, step.after.state
+    default_since, defaults = _new_defaults(step, cells)
     evidence = Evidence(
-        settings=[
-            DifferenceOut.model_validate(setting) for setting in [*step.settings, *_new_defaults(step, cells)]
-        ],
+        default_since=default_since,
+        uncovered_cases=change.uncovered_cases if isinstance(change, Generalised) else 0,
+        settings=[DifferenceOut.model_validate(setting) for setting in [*step.settings, *defaults]],
         unknown_settings=unknown_settings(before.settings, after.settings),
         only_under=step.only_under,
         layer=change.layer,
@@ -60,22 +69,21 @@ def stored_fields(change: Change, cells: Sequence[Cell]) -> dict[str, Any]:
     }
 
 
-def _new_defaults(step: Step, cells: Sequence[Cell]) -> list[Difference]:
-    """Where the IOMMU is the cause and came with a kernel, the options of that kernel that brought it."""
+def _new_defaults(step: Step, cells: Sequence[Cell]) -> tuple[str | None, list[Difference]]:
+    """Where the IOMMU is the cause: the kernel that was built to ask for another state, and its options."""
     named = {setting.name for setting in step.settings}
     if step.cause != "environment" or "iommu" not in named:
-        return []
-    facts = {
-        cell.environment.kernel: cell.environment.facts
-        for cell in cells
-        if cell.series == step.series and cell.environment.facts
-    }
-    old, new = facts.get(step.last_release, {}), facts.get(step.first_release, {})
-    return [
-        Difference(name, old[name], new[name], bears_on_io=True)
-        for name in sorted(old.keys() & new.keys() - named)
-        if is_iommu_request(name) and old[name] != new[name]
-    ]
+        return None, []
+    requests: defaultdict[str | None, dict[str, str]] = defaultdict(dict)
+    for environment in (cell.environment for cell in cells if cell.series == step.series):
+        if kernel_sort_key(environment.kernel) >= kernel_sort_key(step.last_release):
+            asked = {name: value for name, value in environment.facts.items() if is_iommu_request(name)}
+            requests[environment.kernel] |= asked
+    for earlier, later in pairwise(sorted(requests, key=kernel_sort_key)):
+        old, new = requests[earlier], requests[later]
+        if names := sorted(name for name in old.keys() & new.keys() - named if old[name] != new[name]):
+            return later, [Difference(name, old[name], new[name], bears_on_io=True) for name in names]
+    return None, []
 
 
 def _moved_series(step: Step) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from iolab.analysis.changes import find_changes, is_watched
 from iolab.audit.recording import commit_unrecorded
 from iolab.db import database_now, one_of
 from iolab.findings.evidence import stored_fields
+from iolab.findings.generalising import controls_of, generalise
 from iolab.findings.inputs import directed_metrics, load_cells
 from iolab.findings.matching import match
 from iolab.findings.models import Analysis, Finding
@@ -71,6 +72,7 @@ def _recompute(db: Session, host_id: int, name: str, asked: str | None) -> list[
     cells = load_cells(db, CellFilter(host=[name]), wanted)
     measured = {metric for cell in cells for metric in cell.values}
     changes = find_changes(cells, {metric: metrics[metric].better for metric in measured})
+    changes = generalise(changes, controls_of(db, host_id))
     fields = [stored_fields(change, cells) for change in changes]
     findings = [Finding(host_id=host_id, current=True, **one) for one in fields]
 

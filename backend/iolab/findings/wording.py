@@ -29,7 +29,8 @@ def verdict(finding: Finding, evidence: Evidence, metric: MetricOut, series: Seq
             for one in evidence.settings
             if one not in causes
         ]
-        default = f" ({finding.kernel_after} is built with {joined(options)})" if options else ""
+        built = evidence.default_since or evidence.after.kernel
+        default = f" ({built} is built with {joined(options)})" if options else ""
         return f"{what} on {evidence.after.kernel} because {_changed(causes)}{default}; it is not the kernel."
     before, after = kernel_names(finding, evidence)
     if finding.cause == "confounded":
@@ -67,6 +68,11 @@ def caveats(finding: Finding, evidence: Evidence, series: Sequence[MovedSeries])
         notes.append(unknown_caveat(evidence.unknown_settings))
     if any("unknown" in (setting.before, setting.after) for setting in evidence.settings):
         notes.append("One side does not record the setting, so something else may differ between the two.")
+    if evidence.uncovered_cases:
+        notes.append(
+            f"The control boots left out {counted(evidence.uncovered_cases, 'case')} that moved at the same "
+            "step, which are taken to share the cause."
+        )
     one_boot = all(min(one.boots_before, one.boots_after) == 1 for one in series)
     if evidence.noise_assumed:
         why = "With one boot a kernel" if one_boot else "With so few repeated boots"

@@ -5,6 +5,7 @@ from contextlib import suppress
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from iolab.findings.refresh import refresh_host
 from iolab.hosts.models import Agent
 from iolab.investigations import budget, progress
 from iolab.investigations.models import Investigation
@@ -22,6 +23,7 @@ def stop_orphans(db: Session) -> None:
 def request_due_traces(db: Session) -> None:
     """Diagnostic runs of both sides, where the host can trace; if not, the page says why. Commits."""
     for investigation in db.scalars(sa.select(Investigation).where(Investigation.traces_due)).all():
+        refresh_host(db, investigation.host_id)  # It may have narrowed the finding, or settled its cause.
         with suppress(InputError):
             _request_traces(db, investigation)
         investigation.traces_due = False

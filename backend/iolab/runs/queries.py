@@ -9,6 +9,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 from iolab.analysis.kernels import match_kernels
 from iolab.db import Json, one_of
 from iolab.hosts.models import Boot, Host, Target
+from iolab.investigations.models import Investigation
 from iolab.runs.filters import CellFilter, RunFilter
 from iolab.runs.ingest import JSON_FIELDS, PLAIN_FIELDS
 from iolab.runs.models import CaseRow, Cell, EnvironmentRow, MetricRow, RunRow
@@ -54,6 +55,9 @@ def select_cells(db: Session, filters: CellFilter, *columns: Any) -> sa.Select[*
     for name, column in FILTER_COLUMNS.items():
         if values := getattr(filters, name):
             conditions.append(one_of(column, values))
+    if not (filters.sweep or filters.cell):
+        # Commits that were built for a bisection are no part of a host's history.
+        conditions.append(~sa.exists().where(Investigation.commit_sweep_id == Cell.sweep_id))
     if filters.poll_queues:
         known = one_of(EnvironmentRow.poll_queues, (n for n in filters.poll_queues if n != "unknown"))
         unknown = EnvironmentRow.poll_queues.is_(None) if "unknown" in filters.poll_queues else sa.false()

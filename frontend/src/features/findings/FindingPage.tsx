@@ -13,7 +13,10 @@ import { Facts } from "../../ui/Facts";
 import { Notice } from "../../ui/Notice";
 import { Columns, Page, Section } from "../../ui/Page";
 import { Loaded } from "../../ui/states";
-import { useCanOperate } from "../session/session";
+import { InvestigateButton } from "../investigations/InvestigateButton";
+import { Investigations } from "../investigations/Investigations";
+import { useCanOperate, useSignedIn } from "../session/session";
+import { WhereTimeWent } from "../traces/WhereTimeWent";
 import {
   barRange,
   describeEvidence,
@@ -31,7 +34,12 @@ import { Triage } from "./Triage";
 type Series = Schemas["MovedSeries"];
 
 /** `plot` counts the affected cases from 0. */
-const search = z.object({ metric: z.string().optional(), plot: wholeNumber.default(0), table: openTables });
+const search = z.object({
+  metric: z.string().optional(),
+  plot: wholeNumber.default(0),
+  table: openTables,
+  flame: z.string().optional(),
+});
 
 const filtersOf = ({ host, target, case_id, direction }: Series) => ({
   host: [host],
@@ -59,8 +67,9 @@ export default function FindingPage() {
 }
 
 function Evidence({ finding }: { finding: FindingDetail }) {
-  const [{ plot, table }, update] = useUrlState(search);
+  const [{ plot, table, flame }, update] = useUrlState(search);
   const canOperate = useCanOperate();
+  const signedIn = useSignedIn();
   const regression = finding.kind === "regression";
   const plotted = finding.series[plot] ?? finding.series[0];
   const acrossKernels = finding.kernel_before !== finding.kernel_after;
@@ -98,6 +107,7 @@ function Evidence({ finding }: { finding: FindingDetail }) {
             </ButtonLink>
           )}
           {regression && canOperate && <ReportButton id={finding.id} />}
+          {canOperate && <InvestigateButton finding={finding} />}
         </>
       }
     >
@@ -126,19 +136,23 @@ function Evidence({ finding }: { finding: FindingDetail }) {
         </Stack>
         <Stack gap="sm">
           <Cause finding={finding} />
-          <Triage finding={finding} />
+          {signedIn && <Triage finding={finding} />}
         </Stack>
       </Columns>
+      <Investigations finding={finding.id} />
       <AffectedCases
         finding={finding}
         plotted={plotted}
         onPlot={(index) => update({ plot: index || undefined })}
       />
+      <WhereTimeWent finding={finding} flame={flame} onFlame={(frame) => update({ flame: frame })} />
     </Page>
   );
 }
 
 function Cause({ finding }: { finding: FindingDetail }) {
+  const { shares, suspects } = finding.explanation;
+  const percent = (share: number) => Math.round(share * 100) || 0;
   const recovery = finding.recovered_by !== null && (
     <Link key="recovery" to="/findings/$id" params={{ id: String(finding.recovered_by) }}>
       {finding.recovered_in}
@@ -150,6 +164,24 @@ function Cause({ finding }: { finding: FindingDetail }) {
         <Facts
           facts={[
             ["Cause", describeCause(finding)],
+            [
+              "Shares",
+              shares.length > 0 &&
+                shares.map(({ cause, share, low, high }) => (
+                  <div key={cause}>
+                    {cause}: <b>{percent(share)}%</b> (95% interval {percent(low)} to {percent(high)}%)
+                  </div>
+                )),
+            ],
+            [
+              suspects.length > 1 ? "One of the commits" : "Commit",
+              suspects.length > 0 &&
+                suspects.map(({ id, subject }) => (
+                  <div key={id}>
+                    <code>{id.slice(0, 12)}</code> {subject}
+                  </div>
+                )),
+            ],
             ["Likely layer", finding.layer ?? undefined],
             ["Recovered in", recovery],
             ["Found", formatTime(finding.created_at)],

@@ -12,7 +12,7 @@ export function ReportButton({ id }: { id: number }) {
   });
   return (
     <>
-      <Button loading={report.isPending} onClick={() => report.mutate()}>
+      <Button variant="default" loading={report.isPending} onClick={() => report.mutate()}>
         Write the report
       </Button>
       <Modal

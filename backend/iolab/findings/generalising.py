@@ -1,0 +1,87 @@
+"""Lets a control on a finding's best cases speak for the cases that moved together with them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from iolab.analysis.changes import Change, metric_rank
+from iolab.analysis.kernels import kernel_sort_key
+from iolab.analysis.steps import Step
+from iolab.investigations.models import Investigation
+
+
+class Controlled(NamedTuple):
+    """The step that an investigation ran control boots for, and the targets and cases that it ran."""
+
+    kernel_before: str
+    kernel_after: str
+    cases: set[tuple[str | None, str]]
+
+
+@dataclass(eq=False)
+class Generalised(Change):
+    """Its cause is that of a step which the control covered."""
+
+    covered: Step = field(kw_only=True)
+    uncovered_cases: int = field(kw_only=True)
+
+    @property
+    def witness(self) -> Step:
+        return self.covered
+
+
+def controls_of(db: Session, host_id: int) -> list[Controlled]:
+    query = sa.select(Investigation.question, Investigation.recipe).where(
+        Investigation.host_id == host_id, sa.func.jsonb_array_length(Investigation.account["shares"]) > 0
+    )
+    return [
+        Controlled(
+            question["kernel_before"],
+            question["kernel_after"],
+            {(case["series"]["target"], case["series"]["case_id"]) for case in recipe["cases"]},
+        )
+        for question, recipe in db.execute(query.order_by(Investigation.id))
+    ]
+
+
+def generalise(changes: Sequence[Change], controls: Sequence[Controlled]) -> list[Change]:
+    """Where a control found several causes the other cases stay apart, since their shares are not known."""
+    found = list(changes)
+    for control in controls:
+        for rest in [one for one in found if one.witness.cause == "confounded" and _within(one, control)]:
+            causes = [one for one in found if _explains(one, rest, control)]
+            if len(causes) == 1 and not _covers(rest, control):
+                merged = _merged(causes[0], rest)
+                found = [merged if one is causes[0] else one for one in found if one is not rest]
+                for one in found:
+                    one.recovery = merged if one.recovery in (causes[0], rest) else one.recovery
+    return found
+
+
+def _within(change: Change, control: Controlled) -> bool:
+    first = kernel_sort_key(change.witness.first_release)
+    return kernel_sort_key(control.kernel_before) < first <= kernel_sort_key(control.kernel_after)
+
+
+def _covers(change: Change, control: Controlled) -> bool:
+    return any((step.series.target, step.series.case_id) in control.cases for step in change.steps)
+
+
+def _explains(change: Change, rest: Change, control: Controlled) -> bool:
+    if change is rest or change.kind != rest.kind or not _covers(change, control):
+        return False
+    if change.witness.cause == "environment":
+        return bool(set(change.witness.settings) & set(rest.witness.settings))
+    return _within(change, control)
+
+
+def _merged(cause: Change, rest: Change) -> Generalised:
+    covered = cause.witness
+    # Such a step keeps its own size.
+    adopted = [replace(step, cause=covered.cause, settings=covered.settings) for step in rest.steps]
+    steps = sorted([*cause.steps, *adopted], key=lambda step: (metric_rank(step.metric), -abs(step.change)))
+    uncovered = len({step.series for step in rest.steps})
+    return Generalised(cause.kind, steps, cause.recovery, covered=covered, uncovered_cases=uncovered)

@@ -1,0 +1,46 @@
+"""A confounded finding in a real guest. Emulated speeds mean nothing, so the benchmark's number is made up."""
+
+import json
+
+import pytest
+
+from tests.vm.lab import HOST
+
+pytestmark = pytest.mark.timeout(0)  # Every wait has a limit of its own.
+
+# It depends on whether the running kernel has really turned the IOMMU on.
+SCRIPT = """
+set -- /sys/class/iommu/*; [ -e "$1" ] && value=130 || value=100
+echo '[{"name": "wait", "value": '$value', "unit": "ms", "better": "lower"}]'
+"""
+GRANTS = f"""
+[benchmarks.made-up]
+command = {json.dumps(["sh", "-c", SCRIPT])}
+[boots]
+method = "kexec"
+deadline_s = 3600
+"""
+
+
+def test_a_confounded_finding_leads_to_the_control_boots_that_settle_it(lab):
+    lab.grant(GRANTS)
+    old, new = lab.kernels
+    boots = [{"kernel": old, "iommu": "off"}, {"kernel": new, "iommu": "translated"}]
+    lab.finish(lab.submit(cases=[{"workload": "command", "engine": "made-up"}], boots=boots, repeats=2))
+    [finding] = lab.stack.json("findings", "--host", HOST, "--metric", "wait")
+    assert finding["cause"] == "confounded"
+
+    started = lab.stack.json("investigate", finding["id"])
+    runs, reboots = lab.finish(started["kernel_sweep_id"])
+
+    confirming = [(old, "off"), (new, "translated"), (new, "translated"), (old, "off")]
+    controls = [(new, "off"), (old, "translated")]
+    observed = {run["boot_id"]: (run["kernel"], run["iommu"]) for run in runs}
+    assert [observed[reboot["to_boot_id"]] for reboot in reboots] == confirming + controls
+    investigation = lab.stack.json("investigation", started["id"])
+    shares = {one["cause"]: one["share"] for one in investigation["shares"]}
+    assert shares == pytest.approx({"iommu": 1, "kernel": 0}, abs=0.01)
+    [settled] = lab.stack.json("findings", "--host", HOST, "--metric", "wait")
+    assert (settled["id"], settled["cause"]) == (finding["id"], "environment")
+    assert settled["settings"][0]["name"] == "iommu"
+    assert "iolab.profile" not in lab.detail()["host"]["environment"]["facts"]["cmdline"]
