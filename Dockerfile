@@ -8,7 +8,8 @@ RUN /opt/iolab/bin/pip install --no-deps --no-build-isolation /source
 
 FROM python:3.13-slim-bookworm
 RUN useradd --uid 10001 --create-home iolab \
-    && install --directory --owner iolab --mode 0700 /var/lib/iolab /var/lib/iolab-agent
+    && mkdir /etc/iolab \
+    && install --directory --owner iolab --mode 0700 /var/lib/iolab /var/lib/iolab-agent /etc/iolab/tls
 COPY --from=build /opt/iolab /opt/iolab
 ENV PATH=/opt/iolab/bin:$PATH PYTHONUNBUFFERED=1
 USER 10001

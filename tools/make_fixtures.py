@@ -2,7 +2,7 @@
 
     python tools/make_fixtures.py
 
-Run it once before each release, and never change a released version's files: tests/integration/test_versions.py
+Run it before each release, and never change a released version's files: tests/integration/test_versions.py
 holds every later version to them. The tokens and keys in them open nothing but this made-up server.
 """
 
@@ -160,9 +160,14 @@ class SyntheticHost:
                 continue
         return None
 
+    def next_lease(self) -> Lease:
+        return self.claim() or sys.exit("The server sent no job.")
+
     def outcome(self, lease: Lease) -> Outcome:
         iops = IOPS[self.environment["kernel"]] * self._chance.gauss(1, 0.002)
-        run = dict(lease.spec.case) | self.environment | {
+        run = {
+            **dict(lease.spec.case),
+            **self.environment,
             "id": uuid4(),
             "boot_id": self.boot_id,
             "tool": "iolab/1",
@@ -173,11 +178,12 @@ class SyntheticHost:
             "bandwidth_bytes_per_s": iops * 4096,
             "p50_ns": 1e9 / iops,
             "p99_ns": 3e9 / iops,
-            "metrics": known_metrics(mean_ns=1e9 / iops) | {"own": {"value": 1, "unit": "ms", "better": "lower"}},
+            "metrics": known_metrics(mean_ns=1e9 / iops)
+            | {"own": {"value": 1, "unit": "ms", "better": "lower"}},
             "checks": [{"name": "depth", "status": "passed", "message": "Synthetic."}],
             "histogram": [(10_000, 98), (30_000, 2)],
             "timeline": [iops, iops],
-        }  # fmt: skip
+        }
         trace = {
             "stages": {
                 "mean_ns": {"submission": 1e8 / iops, "device": 9000},
@@ -272,11 +278,11 @@ def play_a_day(host: SyntheticHost, spool: Spool) -> dict[str, Any]:
     spool.flush(host.server.upload)
     message = next(host.messages())
     host.report()
-    assert (lease := host.claim())
+    lease = host.next_lease()
     held = Held(job_id=lease.job_id, token=lease.token)
     host.server.heartbeat(Heartbeat(boot_id=host.boot_id, held=held))
     host.server.release(held)
-    assert (lease := host.claim())
+    lease = host.next_lease()
     host.server.upload(host.outcome(lease).model_dump_json().encode())
     assert host.server.heartbeat(Heartbeat(boot_id=host.boot_id)).reboot
     host.server.refuse_reboot("Synthetic.")
@@ -300,7 +306,7 @@ def make(out: Path, home: Path) -> None:
         # The backup finds one job measured but not uploaded, another queued, and a reboot to come.
         api("POST", "sweeps", SWEEP | {"repeats": 1, "preparation": {"pin": True}})
         api("POST", "sweeps", SWEEP | {"repeats": 1, "boots": [{"kernel": "6.12.0"}]})
-        assert (lease := host.claim())
+        lease = host.next_lease()
         spool = Spool(home / "spool")
         spool.add(host.outcome(lease))
         shutil.copytree(home / "spool", out / "spool")

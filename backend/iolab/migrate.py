@@ -25,7 +25,7 @@ def alembic_config() -> Config:
 
 
 def _require_suitable_server(connection: sa.Connection) -> None:
-    major = (connection.dialect.server_version_info or (0,))[0]
+    major = int((connection.dialect.server_version_info or (0,))[0])
     if major < OLDEST_POSTGRES:
         raise IolabError(
             f"This is PostgreSQL {major} and is left alone: iolab needs {OLDEST_POSTGRES} or later."

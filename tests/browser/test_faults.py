@@ -1,4 +1,4 @@
-"""PostgreSQL down, Redis down and a full disk: what the API and the page say, and that all resumes unaided."""
+"""PostgreSQL down, Redis down and a full disk: what the API and the page say, and that all resumes."""
 
 import errno
 import os

@@ -1,28 +1,34 @@
-"""docker-compose.yml, read by the real Compose. iolab's services then run as processes, not containers."""
+"""docker-compose.yml, read by the real Compose. Its services then run as processes, not containers."""
 
 import json
 import os
+import shlex
+import shutil
+import ssl
 import subprocess
 import sys
+import tomllib
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
-from iolab.local.process import Process, free_port
-from iolab_agent.conda import provision
-from tests.support.services import throwaway_postgres, throwaway_redis
+from iolab.local.process import Process
+from tests.support.compose import REPLICAS, Deployment, compose_config
+from tests.support.services import throwaway_postgres
 from tests.support.shared import PROJECT
 from tests.support.waiting import wait_until
 
-PASSWORDS = {"POSTGRES_PASSWORD": "one", "REDIS_PASSWORD": "two"}
+PASSWORDS = {"POSTGRES_PASSWORD": "firstsecret", "REDIS_PASSWORD": "secondsecret"}
+AGENT = Path(sys.executable).with_name("iolab-agent")
 
 
-def compose_config(**variables):
-    compose = provision("docker-compose", "5.*") / "bin/docker-compose"
-    command = [compose, "--env-file", os.devnull, "--profile", "agent", "config", "--format", "json"]
-    return subprocess.run(command, cwd=PROJECT, env=variables, capture_output=True, text=True)
+@pytest.fixture(scope="module")
+def services():
+    return json.loads(compose_config(**PASSWORDS).stdout)["services"]
 
 
 @pytest.mark.parametrize("missing", PASSWORDS)
@@ -31,54 +37,133 @@ def test_there_are_no_default_passwords(missing):
     assert finished.returncode != 0 and missing in finished.stderr
 
 
-def test_only_the_proxy_is_published_and_nothing_runs_as_root():
-    services = json.loads(compose_config(**PASSWORDS).stdout)["services"]
-    published = [(name, port["host_ip"]) for name, each in services.items() for port in each.get("ports", [])]
-    assert published == [("proxy", "127.0.0.1")]
+def test_only_the_proxys_tls_ports_are_published_and_nothing_runs_as_root(services):
+    published = [
+        (name, port["host_ip"], port["target"])
+        for name, each in services.items()
+        for port in each.get("ports", [])
+    ]
+    assert published == [("proxy", "127.0.0.1", 8443), ("proxy", "127.0.0.1", 6380)]
     assert all("build" in service or service["user"] not in ("root", "0") for service in services.values())
+    assert "\nUSER 10001\n" in (PROJECT / "Dockerfile").read_text()
 
 
-def test_the_services_own_commands_serve_from_two_replicas_and_measure(tmp_path):
-    port, second_port = free_port(), free_port()
-    services = json.loads(compose_config(**PASSWORDS, IOLAB_PORT=str(port)).stdout)["services"]
-    (tmp_path / "iolab").mkdir()
-    with ExitStack() as stack:
-        outside_a_container = {
-            "postgresql://iolab:one@postgres:5432/iolab": stack.enter_context(throwaway_postgres()).url,
-            "redis://:two@redis:6379/0": stack.enter_context(throwaway_redis()).url,
-            "/var/lib": str(tmp_path),
-            "0.0.0.0": "127.0.0.1",
-        }
+def test_every_lasting_service_of_the_server_has_a_health_check(services):
+    unchecked = {name for name, service in services.items() if "healthcheck" not in service}
+    assert unchecked == {"migrate", "enrol", "agent"}
 
-        def process(name, *words, port=port):
-            def moved(text):
-                for inside, outside in outside_a_container.items():
-                    text = text.replace(inside, outside)
-                return text
 
-            program, *arguments = (
-                moved(word.replace("8000", str(port))) for word in words or services[name]["command"]
-            )
-            environment = {key: moved(value) for key, value in services[name].get("environment", {}).items()}
-            command = [Path(sys.executable).with_name(program), *arguments]
-            made = Process(name, command, tmp_path / f"{name}.log", environment)
-            stack.callback(made.stop)
-            return made
+def test_only_the_agent_is_allowed_io_uring(services):
+    allowed = {name for name, service in services.items() if "seccomp" in str(service["security_opt"])}
+    assert allowed == {"agent"}
+    profile = json.loads((PROJECT / services["agent"]["security_opt"][-1].partition("=")[2]).read_text())
+    assert profile["defaultAction"] == "SCMP_ACT_ALLOW" and "io_uring" not in json.dumps(profile["syscalls"])
 
-        assert process("migrate").run() and process("enrol").run()
-        for service in (
-            process("api"),
-            process("api", port=second_port),
-            process("worker"),
-            process("agent"),
-        ):
-            service.start()
-        health_check = services["api"]["healthcheck"]["test"][1:]
-        for replica in (port, second_port):
-            wait_until(process("api", *health_check, port=replica).run)
 
-        headers = {"Authorization": f"Bearer {(tmp_path / 'iolab/admin-token').read_text().strip()}"}
-        with httpx.Client(
-            base_url=f"http://127.0.0.1:{second_port}", headers=headers, trust_env=False
-        ) as api:
-            wait_until(lambda: api.get("/api/v1/sweeps").json()[0]["progress"].get("ok"))
+def test_a_certificate_of_ones_own_is_never_within_reach_of_the_service_that_writes_iolabs():
+    services = json.loads(compose_config(**PASSWORDS, IOLAB_TLS_DIR="/srv/tls").stdout)["services"]
+    mounts = {
+        name: volume.get("read_only")
+        for name, service in services.items()
+        for volume in service.get("volumes", [])
+        if volume["source"] == "/srv/tls"
+    }
+    assert mounts == {"api": True, "proxy": True}
+
+
+def start(*processes):
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.wait_until_ready()
+    return processes
+
+
+@pytest.fixture(scope="module")
+def up(tmp_path_factory):
+    """Everything but the agents, with two API replicas and two workers, each healthy by its own check."""
+    if not shutil.which("haproxy", path=f"{os.environ['PATH']}:/usr/sbin") or not shutil.which("wget"):
+        pytest.skip("needs haproxy and wget")
+    home = tmp_path_factory.mktemp("compose")
+    with ExitStack() as owner:
+        compose = Deployment(home, owner, owner.enter_context(throwaway_postgres()).url, PASSWORDS)
+        assert compose.is_healthy("postgres")
+        assert not any(map(compose.is_healthy, ["redis", "api", "worker", "scheduler", "proxy"]))
+        start(compose.process("redis"))
+        assert compose.process("migrate").run()
+        replicas = [compose.process(name, address) for name in ("api", "worker") for address in REPLICAS]
+        start(*replicas, compose.process("scheduler"))
+        start(compose.process("proxy"))
+        api = httpx.Client(
+            base_url=f"{compose.url}/api/v1",
+            headers={"Authorization": f"Bearer {(home / 'iolab/admin-token').read_text().strip()}"},
+            verify=ssl.create_default_context(cafile=home / "tls/localhost.crt"),
+            timeout=60,
+            trust_env=False,
+        )
+        with api:
+            yield SimpleNamespace(compose=compose, api=api, replicas=replicas, owner=owner, home=home)
+
+
+def measure_on(api, host):
+    wait_until(lambda: api.get(f"/hosts/{host}").json()["host"]["targets"], seconds=120)
+    job = {"cases": [{"engine": "io_uring"}], "runtime_s": 0.1, "size": "4M", "repeats": 2}
+    sweep = api.post("/sweeps", json={"hosts": [host], **job}).raise_for_status().json()["id"]
+    wait_until(lambda: api.get(f"/sweeps/{sweep}").json()["state"] == "done", seconds=120, pause=0.2)
+    return [run["status"] for run in api.get("/runs", params={"sweep": sweep}).json()["runs"]]
+
+
+def metrics(api, url):
+    families = text_string_to_metric_families(api.get(f"{url}/metrics").raise_for_status().text)
+    return {(one.name, *sorted(one.labels.values())): one.value for each in families for one in each.samples}
+
+
+def test_both_replicas_report_the_requests_of_both(up):
+    for url, times in zip(up.compose.replica_urls, (2, 3), strict=True):
+        for _ in range(times):
+            up.api.get(f"{url}/api/v1/presets", headers={"Host": "localhost"}).raise_for_status()
+    answered = ("iolab_http_requests_total", "200", "list_presets")
+    for url in up.compose.replica_urls:
+        wait_until(lambda url=url: metrics(up.api, url).get(answered) == 5, pause=0.5)
+
+
+def test_the_scheduler_keeps_the_workers_busy(up):
+    reconciled = ("iolab_task_last_success_timestamp_seconds", "iolab.reconcile_jobs")
+    first = wait_until(lambda: metrics(up.api, up.compose.url).get(reconciled), pause=0.5)
+    wait_until(lambda: metrics(up.api, up.compose.url)[reconciled] > first, pause=0.5)
+
+
+def test_the_optional_agent_measures(up):
+    assert up.compose.process("enrol").run()
+    [agent] = start(up.compose.process("agent"))
+    assert measure_on(up.api, "local") == ["ok", "ok"]
+    agent.stop()
+
+
+def test_a_host_enrols_and_measures_over_tls_whichever_replica_is_left(up):
+    enrolment = up.api.post("/enrolments", json={"host": "lab1"}).json()
+    config = up.home / "lab1/agent.toml"
+    enroll = shlex.split(enrolment["steps"][1]["command"])[2:]
+    assert "--fingerprint" in enroll
+    subprocess.run([AGENT, *enroll, "--config", config, "--state-dir", config.parent], check=True)
+    written = tomllib.loads(config.read_text())
+    assert written["server_url"] == up.compose.url and written["broker_url"].startswith("rediss://")
+    [agent] = start(Process("agent", [AGENT, "run", "--config", config], up.home / "lab1.log"))
+    up.owner.callback(agent.stop)
+    assert measure_on(up.api, "lab1") == ["ok", "ok"]
+
+    first, second = up.replicas[:2]
+    first.stop()
+    assert measure_on(up.api, "lab1") == ["ok", "ok"]
+    start(first)
+    second.stop()
+    wait_until(lambda: up.api.get("/hosts").is_success)
+    assert measure_on(up.api, "lab1") == ["ok", "ok"]
+
+
+def test_no_log_holds_a_password_and_the_servers_are_json(up):
+    logs = {log.name: log.read_text() for log in up.home.glob("*.log")}
+    secrets = [*PASSWORDS.values(), up.api.headers["Authorization"].split()[1]]
+    assert not [name for name, text in logs.items() if any(secret in text for secret in secrets)]
+    for name in ("api-127.0.0.2.log", "worker-127.0.0.2.log", "scheduler-127.0.0.1.log"):
+        assert "started" in [json.loads(line)["event"] for line in logs[name].splitlines()]

@@ -49,7 +49,7 @@ def sync_users(agents: Iterable[Agent]) -> None:
     """Make Redis's users those of these agents. Redis forgets them whenever it restarts."""
     wanted = {_user(agent.host_id): agent for agent in agents}
     client = redis_client()
-    present = {rule.split()[1]: rule for rule in client.acl_list()}
+    present = {rule.split()[1]: rule for rule in map(str, client.acl_list())}
     for user in present.keys() - wanted.keys():
         if user.startswith(_USER_PREFIX):
             client.acl_deluser(user)
@@ -58,7 +58,8 @@ def sync_users(agents: Iterable[Agent]) -> None:
         if password not in present.get(user, ""):
             client.acl_deluser(user)  # Also ends connections made with an earlier password.
             keys = f"~{key_prefix(agent.host_id)}*"
-            client.execute_command("ACL SETUSER", user, "on", password, keys, "resetchannels", *_COMMANDS)
+            rules = ("on", password, keys, "resetchannels", *_COMMANDS)
+            client.execute_command("ACL SETUSER", user, *rules)  # type: ignore[no-untyped-call]
 
 
 def send_job(host_id: int, job_id: int) -> None:

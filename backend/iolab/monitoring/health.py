@@ -7,13 +7,11 @@ from sqlalchemy.orm import Session
 from iolab.hosts.broker import redis_client
 from iolab_agent.errors import IolabError
 
-REDIS_IS_DOWN = "Redis is not available: browsing works, but no job starts until it is back."
-
 
 def check_database(db: Session) -> None:
     """Raises what any query would, and also if the disk is full.
 
-    PostgreSQL cannot say how much room it has, so it is made to spill 64 kB to a temporary file.
+    PostgreSQL cannot say how much room it has, so it is made to spill a few rows to a temporary file.
     """
     db.execute(sa.text("SET LOCAL work_mem = '64kB'"))
     db.execute(sa.text("SELECT count(*) FROM generate_series(1, 5000)"))
@@ -23,4 +21,6 @@ def check_redis() -> None:
     try:
         redis_client().ping()
     except redis.RedisError:
-        raise IolabError(REDIS_IS_DOWN) from None
+        raise IolabError(
+            "Redis is not available: browsing works, but no job starts until it is back."
+        ) from None
