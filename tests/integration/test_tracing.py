@@ -91,11 +91,7 @@ def slow_device(device, tmp_path):
     ids=lambda case: case.describe(),
 )
 def test_the_stages_add_up_to_the_measured_latency(device, stages_only, case):
-    # The mean of a few requests is not asked for, however starved this machine is.
-    for runtime_s in (0.6, 3, 15):
-        _, found = traced(device, case, runtime_s, size=32 * MIB)
-        if found.stages.requests > 20 * case.iodepth * case.numjobs:
-            break
+    _, found = traced(device, case, 2.4, size=32 * MIB)
     assert sum(shares(found).values()) == pytest.approx(1, abs=0.15)
 
 

@@ -1,10 +1,13 @@
 """Synthetic traces, and the skip for tests that need real ones."""
 
+import json
+
 import numpy as np
 import pytest
 
 from iolab_agent.tracing import why_cannot_trace
 from iolab_agent.wire.trace import STAGES, Missing, Profile, Stack, Stages, Trace
+from tests.support.runs import make_run
 
 _SYSCALL = "[engine];entry_SYSCALL_64;io_submit_sqes"
 # Made-up nanoseconds for each I/O.
@@ -21,6 +24,19 @@ NEW_COSTS = OLD_COSTS | {f"{_SYSCALL};old_helper": 0, f"{_SYSCALL};submit_bio;nv
 def require_tracing():
     if reasons := why_cannot_trace().reasons():
         pytest.skip(" ".join(reasons))
+
+
+def synthetic_drop(directory, old, new, **fields):
+    """A file to import, whose runs lose 20% from one kernel to the other."""
+    runs = [
+        make_run(**fields, kernel=kernel, boot_id=f"{kernel}/{boot}", iops=iops + 100 * repeat + 30 * boot)
+        for kernel, iops in ((old, 100_000), (new, 80_000))
+        for boot in range(2)
+        for repeat in range(5)
+    ]
+    file = directory / "synthetic-runs.json"
+    file.write_text(json.dumps([run.model_dump(mode="json") for run in runs]))
+    return file
 
 
 def synthetic_profile(costs, random, samples=5000, unit="ns"):

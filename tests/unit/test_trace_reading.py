@@ -86,7 +86,7 @@ def test_one_request_that_never_reaches_the_drive_withholds_the_edges():
     lines, truth = simulate(1, unqueued={3})
     means, missing = stages_of(lines, 400)
     assert means == pytest.approx({stage: truth[stage] for stage in ("block_layer", "device")}, rel=0.02)
-    assert "400 requests became 399" in missing
+    assert "400 were seen to be handed in and 399 to reach the drive" in missing
 
 
 def test_too_little_to_follow_or_lost_events_give_no_figure():

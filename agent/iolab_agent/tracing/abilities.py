@@ -33,6 +33,8 @@ def find_abilities() -> Abilities:
         return Abilities(Missing(stages=str(lack), stacks=str(lack)))
     tracepoints = perf.tracepoints()
     missing = Missing(stages=why_no_stages(tracepoints), stacks=_why_no_symbols())
+    if not perf.reads_tracepoints():
+        missing.stages = f"{perf.program} was built without libtraceevent: install your distribution's perf."
     return Abilities(missing, perf, tracepoints or frozenset())
 
 

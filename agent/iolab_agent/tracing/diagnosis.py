@@ -24,6 +24,7 @@ from iolab_agent.wire.trace import Profile, Stages, Trace, why_no_stages_of, why
 
 # Every request leaves up to six events, which are held in memory and then read one by one.
 _TIMED_REQUESTS = 50_000
+_SPEED_PROBE_S = 0.3
 _STAGES_SHARE = 0.25  # Of the run time, at most.
 _NOTES = {
     "timer": "This host has no cycle counter, so stacks were sampled by a timer. Work done with interrupts "
@@ -86,7 +87,7 @@ class _Diagnosis:
             except CannotTrace as lack:
                 missing.stacks = str(lack)
         if not self._runs:
-            self._runs = self._run(min(self._sampling_s, 1))
+            self._runs = self._run(min(self._sampling_s, _SPEED_PROBE_S))
         missing.stages = why_no_stages_of(self._spec.case) or missing.stages
         if perf and not missing.stages:
             try:

@@ -52,6 +52,11 @@ class Perf:
         listed = _output_of(*self.prefix, "cat", str(self.tracefs / "available_events"))
         return None if listed is None else frozenset(listed.split())
 
+    def reads_tracepoints(self) -> bool:
+        """From 6.2 on it can be built without."""
+        built_with = _output_of(self.program, "version", "--build-options") or ""
+        return not re.search(r"libtraceevent: \[ *OFF", built_with)
+
     def check_access(self) -> None:
         """Far quicker than a recording, and refused for the same reasons."""
         with self._running("stat", ["--all-cpus", "--event", "cpu-clock:k", "true"]):

@@ -65,7 +65,7 @@ class Follower:
         self._handed_ns: list[int] = []
         self._taken_ns: list[int] = []
         self._requests: list[_Request] = []
-        self._strays = 0  # What the engine queued beyond its requests.
+        self._strays: list[_Request] = []  # What the engine queued beyond its requests.
         self._building: dict[int, _Request] = {}
         self._queued, self._issued = _Pieces(), _Pieces()
 
@@ -81,11 +81,11 @@ class Follower:
 
     def stages(self, operations: int) -> tuple[dict[Stage, float], str | None]:
         """The mean of each stage in ns, and why any is absent. `operations` is the engine's own count."""
-        requests = self._requests
+        requests, everything = self._requests, self._requests + self._strays
         whole = [
-            (r.queued_ns, r.issued_ns, r.completed_ns) for r in requests if r.issued_ns and r.completed_ns
+            (r.queued_ns, r.issued_ns, r.completed_ns) for r in everything if r.issued_ns and r.completed_ns
         ]
-        if not whole or len(whole) < (1 - _TOLERATED_SHARE) * len(requests):
+        if not whole or len(whole) < (1 - _TOLERATED_SHARE) * len(everything):
             raise CannotTrace(
                 f"Only {len(whole):,} of {operations:,} requests could be followed through a drive: the "
                 "target has no request queue, or its file system does not pass direct I/O on as it is."
@@ -97,10 +97,11 @@ class Follower:
         if not self._edges.events:
             return middle, self._edges.missing
         # One request that is handed in but never queued would shift every later pair.
-        if len(requests) < operations or self._strays > _TOLERATED_SHARE * operations:
+        if len(requests) < operations or len(self._strays) > _TOLERATED_SHARE * operations:
             return middle, (
-                f"Submission and completion cannot be timed: {operations:,} requests became "
-                f"{len(requests) + self._strays:,} at the drive, as with holes in a file or a mirror."
+                f"Submission and completion cannot be timed: of {operations:,} requests, "
+                f"{len(self._handed_ns):,} were seen to be handed in and {len(everything):,} to reach the "
+                "drive. Holes in a file, a mirror, or a kernel that leaves out events can do that."
             )
         # The kernel drops the odd event without a word. Its request must still keep its place in the order.
         usual_ns = round(median(completed - queued for queued, _, completed in whole))
@@ -118,11 +119,11 @@ class Follower:
             return
         request = self._building.pop(event.tid, None)
         if request is None:
-            if self._edges.events and len(self._requests) == len(self._handed_ns):
-                self._strays += event.pid == self._pid
+            awaited = not self._edges.events or len(self._requests) < len(self._handed_ns)
+            if not awaited and event.pid != self._pid:
                 return
             request = _Request(event.ns, self._sectors, self._sectors)
-            self._requests.append(request)
+            (self._requests if awaited else self._strays).append(request)
         length = min(extent.length, request.unqueued)
         request.unqueued -= length
         if request.unqueued:

@@ -4,6 +4,7 @@ from sqlalchemy.orm import Session
 
 from iolab.jobs.models import Job
 from iolab.traces.models import TraceRow
+from iolab_agent.wire.case import Case
 from iolab_agent.wire.environment import Environment
 from iolab_agent.wire.run import Run
 from iolab_agent.wire.trace import MAX_NOTES, Trace
@@ -18,7 +19,7 @@ def store_trace(db: Session, job: Job, runs: Sequence[Run], trace: Trace | None)
     db.add(
         TraceRow(
             job_id=job.id,
-            case_key=runs[0].identity(),
+            case_key=Case.model_validate(job.spec["case"]).identity(),
             environment=runs[0].model_dump(mode="json", include=set(Environment.model_fields)),
             iops=sum(run.iops or 0 for run in runs),
             trace=trace.model_dump(mode="json") | {"notes": notes[:MAX_NOTES]},
