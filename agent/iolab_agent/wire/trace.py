@@ -1,15 +1,18 @@
 """A trace: what one diagnostic run found out about where the time of an I/O went."""
 
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
-from iolab_agent.wire.base import Amount, Bytes, Name, Text, WireModel
+from iolab_agent.wire.base import Bytes, Name, Text, WireModel
 from iolab_agent.wire.case import Case
 from iolab_agent.wire.workloads import COMMAND
 
 Stage = Literal["submission", "block_layer", "device", "completion"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
+
+# Bounded, so that sums and squares of them stay finite.
+Cost = Annotated[float, Field(ge=0, le=1e18)]
 
 MAX_STACKS = 3000
 MAX_FRAMES = 100
@@ -29,14 +32,14 @@ class Missing(WireModel):
 class Stages(WireModel):
     """Each stage is timed between two kernel events of its own. None is derived from `latency_ns`."""
 
-    mean_ns: dict[Stage, Amount] = Field(description="A stage that could not be timed is absent.")
-    latency_ns: Amount = Field(description="The mean by the engine's own clock, over the same requests.")
+    mean_ns: dict[Stage, Cost] = Field(description="A stage that could not be timed is absent.")
+    latency_ns: Cost = Field(description="The mean by the engine's own clock, over the same requests.")
     requests: Bytes
 
 
 class Stack(WireModel):
     frames: list[Name] = Field(min_length=1, max_length=MAX_FRAMES, description="The outermost first.")
-    cost: Amount = Field(description="For each I/O, in the profile's unit.")
+    cost: Cost = Field(description="For each I/O, in the profile's unit.")
 
 
 class Profile(WireModel):
