@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import product
 from pathlib import Path
@@ -56,12 +56,13 @@ _RUNS = sa.text("""
 """)
 
 
-def fill() -> None:
+def fill(kernels: Sequence[str] = KERNELS) -> None:
+    """20,000 runs a kernel."""
     with new_session() as db:
         for host in range(20):
             tags = (
                 Run(host=f"host{host}", kernel=kernel, engine=engine, rw=rw, block_size=4096, iodepth=depth)
-                for kernel, (engine, rw, depth) in product(KERNELS, CASES)
+                for kernel, (engine, rw, depth) in product(kernels, CASES)
             )
             cells = ensure_cells(db, list(tags))
             db.execute(_RUNS, {"cells": cells})

@@ -60,7 +60,7 @@ def get_engine() -> sa.Engine:
             "client_encoding": "utf8",
             "connect_timeout": 5,
             # Or a database whose machine has gone would hold a request for a quarter of an hour.
-            "tcp_user_timeout": 30_000,
+            "tcp_user_timeout": 120_000,
             "keepalives_idle": 30,
             "prepare_threshold": None,
             "options": "-c jit=off -c timezone=UTC",

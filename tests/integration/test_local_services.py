@@ -13,7 +13,7 @@ import redis
 from sqlalchemy import make_url
 
 from iolab.local.postgres import Postgres
-from iolab.local.process import Process
+from iolab.local.process import LONGEST_LOG_BYTES, Process
 from iolab.local.programs import PROVISIONED_POSTGRES, find_redis
 from iolab_agent.errors import IolabError
 from tests.support.confine import needs_root, without_system_calls
@@ -146,3 +146,18 @@ def test_stopping_ends_a_stubborn_program_and_its_children(tmp_path):
     child = Path("/proc", wait_until(log.read_text).strip())
     process.stop()
     wait_until(lambda: not (child / "cwd").exists(), seconds=10)
+
+
+def test_a_large_log_is_set_aside_while_its_program_goes_on_writing(tmp_path):
+    log, go = tmp_path / "it.log", tmp_path / "go"
+    script = f"head -c {LONGEST_LOG_BYTES + 1} /dev/zero; until [ -e {go} ]; do sleep 0.05; done; echo later"
+    process = Process("It", ["/bin/sh", "-c", script], log)
+    process.start()
+    try:
+        wait_until(lambda: log.stat().st_size > LONGEST_LOG_BYTES)
+        process.trim_log()
+        go.touch()
+        wait_until(lambda: not process.is_running)
+    finally:
+        process.stop()
+    assert log.read_text() == "later\n" and (tmp_path / "it.log.1").stat().st_size > LONGEST_LOG_BYTES
