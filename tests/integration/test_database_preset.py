@@ -74,6 +74,12 @@ def test_a_comparison_names_the_one_part_that_got_slower(db, iolab):
     ]
 
 
+def test_a_filter_selects_one_group(db, api):
+    store(db, *synthetic_runs("6.1"))
+    runs = api.get("/runs", params={"group": "log"}).json()["runs"]
+    assert {(run["group"], run["direction"]) for run in runs} == set(CASE_PARTS[:2])
+
+
 @pytest.mark.parametrize("kind", ["csv", "json"])
 def test_an_export_is_read_back_as_the_same_case_and_groups(kind, db, iolab, tmp_path):
     store(db, *synthetic_runs("6.1"))

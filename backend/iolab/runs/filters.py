@@ -41,6 +41,7 @@ class CellFilter(Request):
     workload: Values[Name] = []
     case_id: Values[Name] = []
     direction: Values[Name] = []
+    group: Values[Name] = []
     tool: Values[Name] = []
     cell: Values[RowId] = Field(default=[], description="The cells behind a point of a chart.")
 

@@ -32,6 +32,7 @@ FILTER_COLUMNS: dict[str, InstrumentedAttribute[Any]] = {
     "workload": CaseRow.workload,
     "case_id": CaseRow.key,
     "direction": Cell.direction,
+    "group": Cell.group,
     "tool": EnvironmentRow.tool,
     "cell": Cell.id,
 }

@@ -21,6 +21,7 @@ export const cellFilter = z.object({
   workload: list(name),
   case_id: list(name),
   direction: list(name),
+  group: list(name),
   tool: list(name),
   cell: list(wholeNumber),
 });
@@ -41,6 +42,7 @@ export const FILTER_LABELS: Record<keyof CellFilter, string> = {
   workload: "Workload",
   case_id: "Case",
   direction: "Direction",
+  group: "Group",
   tool: "Tool",
   cell: "Chart point",
 };

@@ -41,11 +41,12 @@ const search = z.object({
   flame: z.string().optional(),
 });
 
-const filtersOf = ({ host, target, case_id, direction }: Series) => ({
+const filtersOf = ({ host, target, case_id, direction, group }: Series) => ({
   host: [host],
   target: target ? [target] : [],
   case_id: [case_id],
   direction: direction ? [direction] : [],
+  group: group ? [group] : [],
 });
 
 export default function FindingPage() {

@@ -12,7 +12,7 @@ import { Facts } from "../../ui/Facts";
 import { Notice } from "../../ui/Notice";
 import { Columns, Page, Section } from "../../ui/Page";
 import { Loaded } from "../../ui/states";
-import { useCanOperate } from "../session/session";
+import { useCanOperate, useSignedIn } from "../session/session";
 import { Checks } from "./Checks";
 import { ReviseButtons } from "./dialogs";
 import { EnvironmentFacts } from "./EnvironmentFacts";
@@ -72,6 +72,7 @@ function Detail({ run, label, fio_job }: Answer<"/api/v1/runs/{run_id}">) {
               kernel,
               case_id,
               direction,
+              group: run.group,
               iommu: run.iommu,
               poll_queues: run.poll_queues,
             }}
@@ -184,7 +185,8 @@ function Origin({ run }: { run: Run }) {
       Sweep {run.sweep_id}, job {run.job_id}
     </Link>
   );
-  const original = run.import_file_id != null && (
+  const signedIn = useSignedIn();
+  const original = signedIn && run.import_file_id != null && (
     <a key="original" href={`/api/v1/runs/${run.id}/original`} download>
       Download the original file
     </a>
