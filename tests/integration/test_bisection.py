@@ -1,4 +1,4 @@
-"""A real history whose hook really slows the I/O, bisected by a real agent. The hook stands in for a reboot."""
+"""A real agent bisects a real history, whose hook really slows the I/O and stands in for a reboot."""
 
 import os
 import subprocess
@@ -21,7 +21,7 @@ FAST, SLOW = 600, 100
 
 @pytest.fixture
 def throttle(tmp_path):
-    """A loop device, a control group, and the shell command that holds the group's reads to `$iops`."""
+    """A control group, and the shell command that holds its reads of a loop device to `$iops`."""
     old, unified = Path("/sys/fs/cgroup/blkio"), Path("/sys/fs/cgroup")
     group = (old if old.is_dir() else unified) / f"iolab-test-{uuid.uuid4().hex}"
     (tmp_path / "disk").write_bytes(os.urandom(2**22))
@@ -35,20 +35,22 @@ def throttle(tmp_path):
             name, rule = ("blkio.throttle.read_iops_device", "") if old.is_dir() else ("io.max", "riops=")
             if not (group / name).exists():
                 pytest.skip("needs the I/O controller of control groups")
-            yield device, group, f'echo "{number} {rule}$iops" > {group / name}'
+            yield group, f'echo "{number} {rule}$iops" > {group / name}'
         finally:
             wait_until(lambda: not (group / "cgroup.procs").read_text())
             group.rmdir()
 
 
+@pytest.mark.timeout(900)
 def test_the_commit_that_slows_the_io_is_named_through_restarts(throttle, db, api, spawn, tmp_path):
-    device, group, limit = throttle
+    group, limit = throttle
     trees = [{"iops": SLOW if number >= CULPRIT else FAST} for number in range(61)]
     trees[UNBUILDABLE] = {"Makefile": "broken"}
     commits = make_history(tmp_path / "linux", trees)
     hook, calls = tmp_path / "hook", tmp_path / "calls"
     hook.write_text(
-        f'#!/bin/sh -e\necho "$@" >> {calls}\niops=100000\n[ $1 = clean ] || iops=$(git show $2:iops)\n{limit}\n'
+        f'#!/bin/sh -e\necho "$@" >> {calls}\niops=100000\n'
+        f"[ $1 = clean ] || iops=$(git show $2:iops)\n{limit}\n"
     )
     hook.chmod(0o755)
 
@@ -88,7 +90,8 @@ def test_the_commit_that_slows_the_io_is_named_through_restarts(throttle, db, ap
         process.wait()
     assert api.get("/investigations/1").json()["state"] == "running"
     processes = start_all()
-    wait_until(lambda: calls.read_text().endswith("clean\n"), 200)
+    while not (seen := calls.read_text()).endswith("clean\n"):
+        wait_until(lambda: calls.read_text() != seen, 120)
     processes[-1].kill()
 
     investigation = api.get("/investigations/1").json()

@@ -120,6 +120,8 @@ def test_of_several_settings_the_one_that_matters_is_named_and_the_kernel_keeps_
     found = {one["cause"]: one for one in api.get("/findings").json()}
     assert (found["kernel"]["kernel_before"], found["kernel"]["kernel_after"]) == ("6.6.17", "6.6.18")
     assert found["environment"]["settings"][0]["name"] == "iommu"
+    kernels_part = api.get(f"/findings/{found['kernel']['id']}").json()["explanation"]
+    assert kernels_part["shares"] == investigation["shares"]
 
 
 def test_a_change_that_does_not_come_back_ends_the_investigation(db, api, anonymous):
@@ -198,6 +200,15 @@ def test_cancelling_stops_the_job_cleans_up_and_sends_the_host_home(api, buildin
     assert not list(host.boot_dir.iterdir())
     assert api.post(f"{path}/cancel").status_code == 409
     start(api, finding)
+
+
+def test_a_hook_that_activates_a_commit_is_not_followed_by_a_reboot(api, building_host):
+    host = building_host
+    host.more = {"bisect": {"reboot": False}}
+    start(api, host.find(api, {"kernel": ["6.1.0", "6.2.0"]}))
+    while not (lease := host.claim_next()) or not lease["errand"]:
+        host.finish(lease) if lease else host.boot(host.heartbeat()["reboot"])
+    assert host.environment["facts"]["cmdline"] == ""
 
 
 def test_a_drive_that_would_be_written_needs_its_name(db, api, anonymous):

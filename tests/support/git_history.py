@@ -10,7 +10,7 @@ def git(repository, *arguments, **options):
 
 
 def make_history(repository, trees):
-    """One commit for each mapping of file names to text, tagged v6.1 to v6.2. Returns their ids, oldest first."""
+    """One commit for each mapping of file names to text, tagged v6.1 to v6.2. Returns their ids."""
     repository.mkdir()
     git(repository, "init", "--initial-branch=main")
     script = ""

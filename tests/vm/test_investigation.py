@@ -1,4 +1,4 @@
-"""A confounded finding in a real guest. Emulated speeds mean nothing, so the benchmark's number is made up."""
+"""A confounded finding in a real guest. Emulated speeds mean nothing, so the metric is made up."""
 
 import json
 

@@ -20,6 +20,13 @@ class Controlled(NamedTuple):
     kernel_after: str
     cases: set[tuple[str | None, str]]
 
+    def spans(self, kernel: str) -> bool:
+        return (
+            kernel_sort_key(self.kernel_before)
+            < kernel_sort_key(kernel)
+            <= kernel_sort_key(self.kernel_after)
+        )
+
 
 @dataclass(eq=False)
 class Generalised(Change):
@@ -51,7 +58,11 @@ def generalise(changes: Sequence[Change], controls: Sequence[Controlled]) -> lis
     """Where a control found several causes the other cases stay apart, since their shares are not known."""
     found = list(changes)
     for control in controls:
-        for rest in [one for one in found if one.witness.cause == "confounded" and _within(one, control)]:
+        for rest in [
+            one
+            for one in found
+            if one.witness.cause == "confounded" and control.spans(one.witness.first_release)
+        ]:
             causes = [one for one in found if _explains(one, rest, control)]
             if len(causes) == 1 and not _covers(rest, control):
                 merged = _merged(causes[0], rest)
@@ -59,11 +70,6 @@ def generalise(changes: Sequence[Change], controls: Sequence[Controlled]) -> lis
                 for one in found:
                     one.recovery = merged if one.recovery in (causes[0], rest) else one.recovery
     return found
-
-
-def _within(change: Change, control: Controlled) -> bool:
-    first = kernel_sort_key(change.witness.first_release)
-    return kernel_sort_key(control.kernel_before) < first <= kernel_sort_key(control.kernel_after)
 
 
 def _covers(change: Change, control: Controlled) -> bool:
@@ -75,7 +81,7 @@ def _explains(change: Change, rest: Change, control: Controlled) -> bool:
         return False
     if change.witness.cause == "environment":
         return bool(set(change.witness.settings) & set(rest.witness.settings))
-    return _within(change, control)
+    return control.spans(change.witness.first_release)
 
 
 def _merged(cause: Change, rest: Change) -> Generalised:

@@ -47,6 +47,7 @@ def write_report(db: Session, finding_id: int, author: str) -> Report:
     if finding.recovered_in:
         notes.append(f"The loss is won back in {finding.recovered_in}.")
     job = _fio_job(db, finding)
+    harmless = "" if finding.cause == "confounded" else ", none known to bear on I/O"
     others = [f"{one.name}: {one.before} -> {one.after}" for one in finding.differences]
     return Report(
         sendable=True,
@@ -56,7 +57,7 @@ def write_report(db: Session, finding_id: int, author: str) -> Report:
             *_bisection(finding, f"{old}..{new}"),
             _table(finding),
             _section("Hardware and settings:", _setup(after)),
-            _section("Other differences, none known to bear on I/O:", others[:_SHOWN_DIFFERENCES]),
+            _section(f"Other differences{harmless}:", others[:_SHOWN_DIFFERENCES]),
             _section("Caveats:", notes),
             f"To reproduce the first row with fio:\n\n{job.strip()}" if job else "",
             f"All runs:\n{_permalink(db, finding, author)}",

@@ -11,6 +11,7 @@ from iolab.db import one_of
 from iolab.errors import NotFoundError
 from iolab.findings import wording
 from iolab.findings.evidence import Evidence
+from iolab.findings.explanation import explain
 from iolab.findings.inputs import SHOWN_DIFFERENCES, differences_between, directed_metrics, require_metric
 from iolab.findings.models import Comment, Finding
 from iolab.findings.refresh import bring_up_to_date, refresh_host
@@ -25,8 +26,6 @@ from iolab.findings.schemas import (
     Severity,
 )
 from iolab.hosts.models import Host, Target
-from iolab.investigations.account import Explanation
-from iolab.investigations.models import Investigation
 from iolab.notifications.models import Notification
 from iolab.runs.filters import CellFilter
 from iolab.runs.models import CaseRow, Cell, EnvironmentRow
@@ -79,7 +78,7 @@ def finding_detail(db: Session, finding_id: int, metric: str | None = None) -> F
             "differences": differences[:SHOWN_DIFFERENCES],
             "more_differences": len(differences[SHOWN_DIFFERENCES:]),
             "filters": _filters(series),
-            "explanation": _explanation(db, finding_id),
+            "explanation": explain(db, finding),
             "comments": db.scalars(comments).all(),
             "notifications": db.scalars(deliveries).all(),
         }
@@ -105,17 +104,6 @@ def add_comment(db: Session, finding_id: int, body: CommentCreate, author: str) 
     db.add(comment)
     db.flush()
     return comment
-
-
-def _explanation(db: Session, finding_id: int) -> Explanation:
-    """The latest shares, and the latest commits, that any investigation has come to."""
-    accounts = sa.select(Investigation.account).where(Investigation.finding_id == finding_id)
-    found = Explanation()
-    for one in map(Explanation.model_validate, db.scalars(accounts.order_by(Investigation.id))):
-        found.shares = one.shares or found.shares
-        if one.suspects:
-            found.suspects, found.last_good = one.suspects, one.last_good
-    return found
 
 
 def _rows(db: Session, metric: str | None, conditions: Sequence[sa.ColumnElement[bool]]) -> Sequence[Any]:
@@ -165,8 +153,7 @@ def _summary(
 
 
 def _filters(series: Sequence[MovedSeries]) -> dict[str, list[str]]:
-    values = {
-        name: [getattr(one, name) for one in series] for name in ("host", "target", "case_id", "direction")
-    }
+    names = ("host", "target", "case_id", "direction", "group")
+    values = {name: [getattr(one, name) for one in series] for name in names}
     # No filter selects the unnamed target, or an unknown direction.
     return {name: list(dict.fromkeys(found)) for name, found in values.items() if all(found)}

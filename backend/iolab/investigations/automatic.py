@@ -4,6 +4,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from iolab.analysis.changes import is_watched
+from iolab.findings.generalising import controls_of
 from iolab.findings.models import Comment, Finding
 from iolab.findings.schemas import FindingQuery
 from iolab.findings.service import list_findings
@@ -39,13 +40,19 @@ def start_due(db: Session) -> None:
 
 
 def _due(db: Session, agent: Agent) -> set[int]:
-    query = sa.select(Finding.id, Finding.metric).where(
+    query = sa.select(Finding).where(
         *(Finding.host_id == agent.host_id, Finding.current, Finding.recovered_by.is_(None)),
         *(Finding.kind == "regression", Finding.state == "new", Finding.cause != "environment"),
         Finding.created_at > sa.func.now() - budget.WEEK,
         ~sa.exists().where(Investigation.finding_id == Finding.id),
     )
-    return {finding_id for finding_id, metric in db.execute(query) if is_watched(metric)}
+    # What a control has split off a finding is not news.
+    explained = controls_of(db, agent.host_id)
+    return {
+        finding.id
+        for finding in db.scalars(query)
+        if is_watched(finding.metric) and not any(one.spans(finding.kernel_after) for one in explained)
+    }
 
 
 def _start(db: Session, agent: Agent, finding_id: int, left: budget.Left) -> bool:

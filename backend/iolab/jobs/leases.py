@@ -31,7 +31,9 @@ _OWN_JOB = sa.select(Job).where(Job.id == sa.bindparam("job"), Job.host_id == sa
 
 def _heard_from(db: Session, host_id: int) -> Agent:
     """Takes the same lock as `lock_agent`."""
-    return db.scalars(_HEARD_FROM, {"host": host_id}, execution_options={"populate_existing": True}).one()
+    options = {"populate_existing": True}
+    agent: Agent = db.scalars(_HEARD_FROM, {"host": host_id}, execution_options=options).one()
+    return agent
 
 
 def _own_job(db: Session, host_id: int, job_id: int) -> Job:

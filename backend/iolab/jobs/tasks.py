@@ -1,4 +1,5 @@
 import sqlalchemy as sa
+from sqlalchemy.orm import defer
 
 from iolab.celery_app import celery_app
 from iolab.db import new_session
@@ -11,5 +12,5 @@ from iolab.jobs import dispatch
 def reconcile_jobs() -> None:
     """Rebuild from PostgreSQL whatever Redis should hold."""
     with new_session() as db:
-        broker.sync_users(db.scalars(sa.select(Agent)))
+        broker.sync_users(db.scalars(sa.select(Agent).options(defer(Agent.report))))
         dispatch.reconcile(db)

@@ -46,13 +46,13 @@ def pending_reboot(db: Session, host_id: int) -> Reboot | None:
 def is_booted_for(db: Session, agent: Agent, job: Job | None) -> bool:
     """Whether the idle host is in the boot that `job` needs; if it is not, a reboot is ordered.
 
-    No job, or one without a profile, needs the default boot. Choosing and building a commit take any boot.
+    No job, or one without a profile, needs the default boot. Most errands take any.
     """
     pending = pending_reboot(db, agent.host_id)
     if pending and pending.state == "under_way":
         return False
     wanted = (job.sweep_id, job.boot_number) if job and job.boot_number is not None else _DEFAULT_BOOT
-    anywhere = job is not None and job.errand is not None and job.errand["kind"] != "clean"
+    anywhere = job is not None and _takes_any_boot(agent, job)
     if pending:
         if not anywhere and (pending.sweep_id, pending.boot_number) == wanted:
             return False
@@ -63,6 +63,12 @@ def is_booted_for(db: Session, agent: Agent, job: Job | None) -> bool:
     if agent.mode != "quarantined":
         _order(db, agent, job if wanted[0] else None)
     return False
+
+
+def _takes_any_boot(agent: Agent, job: Job) -> bool:
+    """Not cleaning up, which removes kernels; nor a hook that activates a commit, which a reboot undoes."""
+    report = last_report(agent) if job.errand and job.errand["kind"] != "clean" else None
+    return bool(report and report.bisect and report.bisect.reboot)
 
 
 def _present_boot(db: Session, agent: Agent) -> tuple[int | None, int | None] | None:

@@ -4,7 +4,7 @@ import { api, type Schemas, unwrap } from "../../api/client";
 
 export type Investigation = Schemas["InvestigationOut"];
 
-/** A finding's investigations, newest first. The finding is fetched again as each step ends. */
+/** A finding's investigations, newest first. The rest of the page is fetched again as each step ends. */
 export function useInvestigations(finding: number, enabled: boolean) {
   const query = useQuery({
     queryKey: ["investigations", finding],
@@ -17,7 +17,7 @@ export function useInvestigations(finding: number, enabled: boolean) {
   const progress = latest && `${latest.id} ${latest.state} ${latest.steps.length}`;
   const seen = useRef(progress);
   useEffect(() => {
-    if (seen.current && seen.current !== progress) void client.invalidateQueries({ queryKey: ["finding"] });
+    if (seen.current && seen.current !== progress) void client.invalidateQueries();
     seen.current = progress;
   }, [client, progress]);
   return query;
