@@ -11,6 +11,7 @@ from iolab.jobs.models import Job
 from iolab.sweeps.presets import load_presets
 from iolab_agent.errors import IolabError
 from tests.support.played_agent import BOOTS, SCRATCH, PlayedAgent, drive, runs_of, submit, sweep_of
+from tests.support.waiting import wait_until
 
 WRITES = [{"engine": "libaio", "rw": "randwrite"}]
 
@@ -266,3 +267,21 @@ def test_waiting_prints_medians_without_the_false_runs(api, agent, iolab):
     agent.work(lambda lease: {"iops": 111} if lease["job_id"] == 1 else false)
     printed = iolab("sweeps", "wait", 1).stdout
     assert ("111" in printed, "999" in printed, "reached_device" in printed) == (True, False, True)
+
+
+def test_waiting_says_when_it_waits_for_a_person(api, agent, spawn, live_url, admin_token, tmp_path):
+    submit(api)
+    api.patch("/sweeps/1", json={"paused": True})
+    spawn("iolab", "sweeps", "wait", 1, IOLAB_URL=live_url, IOLAB_TOKEN=admin_token)
+    said = (tmp_path / "iolab.log").read_text
+    wait_until(lambda: "iolab sweeps resume 1" in said())
+    api.patch("/hosts/lab1", json={"mode": "drained"}).raise_for_status()
+    api.patch("/sweeps/1", json={"paused": False})
+    wait_until(lambda: "Host lab1 is drained" in said())
+
+
+def test_a_dry_run_checks_the_schedule_too(agent, iolab):
+    flags = ("sweep", "--engine", "psync", "--dry-run", "--time-zone", "UTC", "--cron")
+    bad, good = iolab(*flags, "0 25 * * *"), iolab(*flags, "0 22 * * FRI")
+    assert (bad.returncode, "is no schedule" in bad.stderr) == (2, True)
+    assert (good.returncode, "T22:00:00" in good.stderr) == (0, True)

@@ -20,7 +20,11 @@ AS_SHIPPED = [{"kernel": OLD}, {"kernel": NEW}]
 
 @pytest.fixture
 def host(db, anonymous):
-    return lambda name="lab1", **behaviour: UpgradingHost(db, anonymous, name, **behaviour)
+    def enrol(name="lab1", reboots_per_day=12, **behaviour):
+        boots = BOOTS | {"reboots_per_day": reboots_per_day}
+        return UpgradingHost(db, anonymous, name, seed=name, **{"boots": boots} | behaviour)
+
+    return enrol
 
 
 def plan(api, **fields):
@@ -75,7 +79,7 @@ def test_a_config_default_is_found_undone_and_blamed_on_the_hosts_that_have_it(a
     assert len(frozen["runs"]) == frozen["run_count"] == 24
     api.patch(path, json={"hide_hosts": True}).raise_for_status()
     hidden = anonymous.get(path).text
-    assert "db1" not in hidden and "On host-1, boot" in hidden
+    assert not re.search(r"\bdb1\b", hidden) and "On host-1, boot" in hidden
 
 
 def test_a_loss_is_split_between_the_kernel_and_its_settings(api, host, iolab):
@@ -97,8 +101,7 @@ def test_a_parameter_that_is_not_granted_is_named_and_never_sent(api, host):
     assert all(profile in AS_SHIPPED for profile in agent.work()[:-1])
     assert "the old init_on_alloc has not been tried" in verdict(api)["advice"][0]
 
-    agent.boots = agent.boots | {"parameters": ["init_on_alloc"], "reboots_per_day": 13 + 3}
-    agent.report()
+    agent.allow(parameters=["init_on_alloc"], reboots_per_day=13 + 3)
     submit(api, **UPGRADE)
     assert agent.work()[2] == {"kernel": NEW, "parameters": {"init_on_alloc": "0"}}
     assert verdict(api, sweep=2)["hosts"][0]["parameters"] == "init_on_alloc=0"
@@ -127,8 +130,7 @@ def test_an_undecided_upgrade_says_what_more_to_run_and_is_decided_by_it(db, api
     assert "iolab sweeps extend 1 --budget" in iolab("sweeps", "wait", 1).stdout
     assert "allows 3 reboots a day and has had 4" in iolab("sweeps", "extend", 1, "--budget", "1h").stderr
 
-    agent.boots = agent.boots | {"reboots_per_day": 4 + 3 * more["boots"]}
-    agent.report()
+    agent.allow(reboots_per_day=4 + 3 * more["boots"])
     assert iolab("sweeps", "extend", 1, "--budget", "1h").returncode == 0
     agent.work(boots=3 * more["boots"])
     assert verdict(api)["verdict"] == "unchanged"
@@ -202,8 +204,7 @@ def test_the_detectable_change_follows_the_hosts_measured_noise(api, host):
     submit(api, hosts=["quiet", "noisy"], **UPGRADE)
     for agent in (quiet, noisy):
         agent.work()
-        agent.boots = agent.boots | {"reboots_per_day": 13 + 12}
-        agent.report()
+        agent.allow(reboots_per_day=13 + 12)
 
     small, large = (plan(api, hosts=name)["upgrade"]["detectable"][0] for name in ("quiet", "noisy"))
     assert small["measured"] and large["change"] > 3 * small["change"]
@@ -257,7 +258,6 @@ def test_a_schedule_holds_each_new_kernel_against_the_deployed_one(db, api, host
     api.post(
         "/schedules", json={"sweep": {"hosts": "lab1"} | UPGRADE, "on_new_kernel": True}
     ).raise_for_status()
-    agent.boots = agent.boots | {"kernels": [OLD, NEW, "6.13.0"]}
-    agent.report()
+    agent.allow(kernels=[OLD, NEW, "6.13.0"])
     submit_due(db)
     assert api.get("/sweeps/1").json()["title"] == "Upgrade from 6.1.0 to 6.13.0"

@@ -2,14 +2,16 @@
 
 import itertools
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
-from iolab.analysis.cells import Cell, Series
-from iolab.analysis.comparison import intervals_held, judge, overall
+from iolab.analysis.cells import Cell, Floats, Series
+from iolab.analysis.comparison import Row, intervals_held, judge, overall
 from iolab.analysis.intervals import Effort
-from iolab.analysis.power import noise_of, reach
+from iolab.analysis.power import Reach, noise_of, reach
 from iolab.analysis.tolerances import criteria_for
 from iolab_agent.wire.case import Case
 from iolab_agent.wire.environment import Environment
@@ -34,11 +36,13 @@ class Fleet(NamedTuple):
     # Student's t with 3 degrees of freedom.
     heavy_tails: bool = False
 
-    def boot(self, random, kernel, boots, losses=(0, 0, 0)):
+    def boot(
+        self, random: Generator, kernel: str, boots: int, losses: Sequence[float] = (0, 0, 0)
+    ) -> list[Cell]:
         """`losses`, one for each criterion, hit a single series of a single host."""
         shape = (self.hosts, boots, self.series, len(CRITERIA), self.runs)
 
-        def draw(*size):
+        def draw(*size: int) -> Floats:
             return random.standard_t(3, size) if self.heavy_tails else random.normal(size=size)
 
         logs = 0.8 * draw(*shape[:2], 1, len(CRITERIA), 1) + 0.6 * draw(*shape[:4], 1) + draw(*shape)
@@ -61,12 +65,12 @@ class Fleet(NamedTuple):
             for index, runs in enumerate(of_boot)
         ]
 
-    def upgrade(self, random, losses=(0, 0, 0)):
+    def upgrade(self, random: Generator, losses: Sequence[float] = (0, 0, 0)) -> list[Row]:
         return judge(
             self.boot(random, "old", self.boots), self.boot(random, "new", self.boots, losses), CRITERIA
         )
 
-    def promise(self, random, earlier_boots):
+    def promise(self, random: Generator, earlier_boots: int) -> list[Reach]:
         """The reach for each criterion, as stated from so many earlier boots of the first host."""
         history = self._replace(hosts=1).boot(random, "old", earlier_boots) if earlier_boots else []
         intervals = intervals_held(self.hosts * self.series * len(CRITERIA), CRITERIA)
@@ -74,9 +78,9 @@ class Fleet(NamedTuple):
         return [reach(noise_of(history, [one]), effort, one, intervals) for one in CRITERIA]
 
 
-def verdict_rates(fleet, trials, seed=1):
+def verdict_rates(fleet: Fleet, trials: int, seed: int = 1) -> dict[str, float]:
     """Shares of trials, for equal kernels and for a loss of twice the tolerance in each metric in turn."""
-    random, seen = np.random.default_rng(seed), Counter()
+    random, seen = np.random.default_rng(seed), Counter[str]()
     for trial in range(trials):
         equal = overall(fleet.upgrade(random))
         losses = [2 * one.threshold * (index == trial % len(CRITERIA)) for index, one in enumerate(CRITERIA)]
@@ -88,16 +92,16 @@ def verdict_rates(fleet, trials, seed=1):
     return {name: count / trials for name, count in seen.items()}
 
 
-def detection_rates(fleet, trials, earlier_boots, seed=1):
+def detection_rates(fleet: Fleet, trials: int, earlier_boots: int, seed: int = 1) -> dict[str, float]:
     """The stated loss of throughput, and how often the stated losses and their halves were detected."""
-    random, stated, seen = np.random.default_rng(seed), [], Counter()
+    random, stated, seen = np.random.default_rng(seed), [], Counter[str]()
     for _ in range(trials):
         losses = [one.detectable for one in fleet.promise(random, earlier_boots)]
         stated.append(losses[0])
         for name, share in (("whole", 1), ("half", 0.5)):
             hit = fleet.upgrade(random, [share * loss for loss in losses])[: len(CRITERIA)]
             seen[name] += sum(
-                row.high < 0 if row.criterion.better == "higher" else row.low > 0 for row in hit
+                (row.high or 0) < 0 if row.criterion.better == "higher" else (row.low or 0) > 0 for row in hit
             )
     return {"stated": float(np.median(stated))} | {
         name: n / trials / len(CRITERIA) for name, n in seen.items()

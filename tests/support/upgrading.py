@@ -5,6 +5,7 @@ import random
 from iolab_agent.boots.cmdline import build_cmdline
 from iolab_agent.wire.boot import BootProfile
 from iolab_agent.wire.metrics import known_metrics
+from tests.support.enrolled_agent import EnrolledAgent
 from tests.support.played_agent import BOOTS, PlayedAgent
 
 OLD, NEW = BOOTS["kernels"]
@@ -18,27 +19,31 @@ UPGRADE = {
 }
 
 
-class UpgradingHost(PlayedAgent):
+class Upgrading:
+    """Goes before a played agent among a class's bases."""
+
     def __init__(
         self,
-        db,
-        client,
-        name="lab1",
-        *,
+        *arguments,
+        seed=0,
         shipped_iommu="off",
         new_config=None,
         iommu_cost=0,
         kernel_cost=0,
         noise=0.002,
         panics=False,
-        reboots_per_day=12,
         benchmarks=(),
         **played,
     ):
         self.shipped_iommu, self.new_config, self.panics = shipped_iommu, new_config or {}, panics
         self.iommu_cost, self.kernel_cost, self.noise = iommu_cost, kernel_cost, noise
-        self.random, self.benchmarks = random.Random(name), list(benchmarks)
-        super().__init__(db, client, name, **{"boots": BOOTS | {"reboots_per_day": reboots_per_day}} | played)
+        self.random, self.benchmarks = random.Random(seed), list(benchmarks)
+        super().__init__(*arguments, **played)
+
+    def allow(self, **abilities):
+        self.boots = self.boots | abilities
+        self.report()
+        return self
 
     def post(self, path, body=None):
         return super().post(path, body | {"benchmarks": self.benchmarks} if path == "/report" else body)
@@ -71,3 +76,11 @@ class UpgradingHost(PlayedAgent):
                 self.boot(profile)
             else:
                 return booted
+
+
+class UpgradingHost(Upgrading, PlayedAgent):
+    pass
+
+
+class EnrolledUpgradingHost(Upgrading, EnrolledAgent):
+    pass

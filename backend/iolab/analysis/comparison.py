@@ -154,7 +154,7 @@ def judge(
         _measure([row.restored for row in paired if row.restored], past, criterion)
         _measure([row.owed for row in paired if row.owed], past, criterion)
         rows += paired
-    rows = _without_echoes(rows)
+    rows = _cpu_once_a_case(_without_echoes(rows))
     count = intervals_held(sum(row.contrast is not None for row in rows), criteria)
     for row in rows:
         for one in filter(None, (row, row.restored, row.owed)):
@@ -204,6 +204,18 @@ def _without_echoes(rows: Sequence[Row]) -> list[Row]:
             unmeasured[pair(row)] = row
         unmeasured.setdefault(pair(row), row)
     return [row for row in rows if (row.counts if pair(row) in measured else unmeasured[pair(row)] is row)]
+
+
+def _cpu_once_a_case(rows: Sequence[Row]) -> list[Row]:
+    """CPU time is the whole measurement's, and is recorded alike for each of its groups and directions."""
+    kept: dict[object, Row] = {}
+    for row in rows:
+        whole = replace(row.series, direction=None, group=None)
+        shared = row.criterion.tolerance == "cpu" and row.contrast
+        first = kept.setdefault((whole, shared.base, shared.new) if shared else id(row), row)
+        if first is not row:
+            first.series = whole
+    return list(kept.values())
 
 
 def _judge(row: Row, cases: int) -> None:

@@ -30,7 +30,7 @@ def _verdict(host: str, counted: Sequence[Row], failure: BootFailure | None) -> 
         note=failure.reason if failure else note,
         base_boots=_boots(row.base for row in counted),
         new_boots=_boots(row.new for row in counted),
-        restored_boots=_boots(row.restored and row.restored.new for row in counted),
+        restored_boots=_boots(row.restored.new for row in counted if row.restored),
         restored_verdict=overall(row.restored or row for row in counted) if controlled else None,
         parameters=_parameters(controlled[0]) if controlled else None,
         wins_back=any(_is_won_back(row) for row in controlled),
@@ -53,7 +53,7 @@ def _is_won_back(row: Row) -> bool:
 
 def _parameters(row: Row) -> str | None:
     """What the two command lines were seen to differ by."""
-    sides = (row.new, row.restored and row.restored.new)
+    sides = (row.new, row.restored.new if row.restored else None)
     shipped, restored = (
         side.witness.environment.facts.get("cmdline", "").split() if side else [] for side in sides
     )

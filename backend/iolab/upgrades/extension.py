@@ -35,7 +35,7 @@ def extend(db: Session, sweep: Sweep, request: Extension) -> None:
     last = db.scalar(sa.select(sa.func.max(Job.boot_number)).where(Job.sweep_id == sweep.id)) or 0
     first_boot = (last // len(ORDER) + 1) * len(ORDER)
     asked = {"hosts": request.hosts or known, "budget_s": request.budget_s}
-    spec = SweepSpec.model_validate(sweep.spec | asked | {"seed": sweep.spec["seed"] + first_boot})
+    spec = SweepSpec.model_validate(sweep.spec | asked | {"seed": sweep.spec["seed"] ^ first_boot})
     plan = plan_upgrade(db, spec, upgrade, first_boot)
     plan.require_confirmation(request.confirm)
 

@@ -1,5 +1,7 @@
 """What an upgrade can decide only as it runs: its third profile, and when its time is up."""
 
+from collections.abc import Sequence
+
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
@@ -12,7 +14,7 @@ from iolab.runs.models import Cell, EnvironmentRow, RunRow
 from iolab.sweeps.cost import PlannedJob, reboot_seconds
 from iolab.sweeps.models import Sweep
 from iolab.sweeps.schemas import UpgradePlan
-from iolab.upgrades.budget import ORDER, side_of
+from iolab.upgrades.budget import side_of
 from iolab.upgrades.old_settings import restoring_profile
 from iolab_agent.wire.boot import BootProfile
 from iolab_agent.wire.environment import Environment
@@ -45,7 +47,7 @@ def admit(db: Session, job: Job) -> bool:
     if seconds_spent(db, job.sweep_id, job.host_id, first) + ahead > planned.budget_s:
         return _skip_the_rest(db, job, "The time budget was used up.")
     if not booted and side_of(job.boot_number or 0) == "restored":
-        _settle_profile(db, job, upgrade, failed)
+        _settle_profile(db, job, upgrade, reboots)
     return True
 
 
@@ -65,16 +67,17 @@ def _skip_the_rest(db: Session, job: Job, reason: str) -> bool:
     return False
 
 
-def _settle_profile(db: Session, job: Job, upgrade: UpgradePlan, failed: list[dict[str, object]]) -> None:
-    """With no setting to give back, these boots go to the two kernels in turn."""
-    number = job.boot_number or 0
+def _settle_profile(db: Session, job: Job, upgrade: UpgradePlan, reboots: Sequence[Reboot]) -> None:
+    """With no setting to give back, these boots go to the kernel that has had fewer."""
     report = last_report(db.get(Agent, job.host_id))
     old, new = (_settings_as_shipped(db, job, kernel) for kernel in (upgrade.base, upgrade.new))
     profile = restoring_profile(upgrade.new, old, new, report.boots) if report and report.boots else None
-    if profile is None or profile.model_dump(exclude_defaults=True) in failed:
-        first_of_two = number % len(ORDER) == ORDER.index("restored")
-        profile = BootProfile(kernel=upgrade.base if first_of_two else upgrade.new)
-    of_boot = (Job.sweep_id == job.sweep_id, Job.host_id == job.host_id, Job.boot_number == number)
+    failed = [BootProfile.model_validate(one.profile) for one in reboots if one.state == "failed"]
+    if profile is None or profile in failed:
+        booted = [one.profile for one in reboots]
+        fewer = min(upgrade.base, upgrade.new, key=lambda kernel: booted.count({"kernel": kernel}))
+        profile = BootProfile(kernel=fewer)
+    of_boot = (Job.sweep_id == job.sweep_id, Job.host_id == job.host_id, Job.boot_number == job.boot_number)
     db.execute(sa.update(Job).where(*of_boot).values(boot_profile=profile.model_dump(exclude_defaults=True)))
 
 

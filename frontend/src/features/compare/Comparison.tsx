@@ -79,6 +79,11 @@ function Cases({ comparison, rows, frozen }: Pick<Props, "comparison" | "frozen"
       return [name, { label, format: columnFormat(values, unit) }];
     }),
   );
+  // A case is named once, on the first of its metrics.
+  const name = (row?: Row) => row && [place(row), describeSeries(row), row.conditions].join();
+  const further = new Set(
+    rows.filter((row, index) => metrics.size > 1 && name(row) === name(rows[index - 1])),
+  );
   const side = (which: "base" | "new") => (row: Row) => {
     const value = metrics.get(row.metric)?.format(row[which]);
     const { host, target, case_id, direction } = row;
@@ -96,14 +101,18 @@ function Cases({ comparison, rows, frozen }: Pick<Props, "comparison" | "frozen"
         rows={rows.slice(0, limit)}
         rowKey={(_, index) => index}
         columns={[
-          new Set(comparison.rows.map(place)).size > 1 && { title: "Host", cell: place },
+          new Set(comparison.rows.map(place)).size > 1 && {
+            title: "Host",
+            kind: "nowrap",
+            cell: (row) => !further.has(row) && place(row),
+          },
           {
             title: "Case",
             wide: true,
             cell: (row) => (
               <>
-                {describeSeries(row)}
-                {row.conditions && ` (${row.conditions})`}
+                {!further.has(row) && describeSeries(row)}
+                {!further.has(row) && row.conditions && ` (${row.conditions})`}
                 {row.note && <div className="muted">{row.note}</div>}
               </>
             ),
@@ -135,7 +144,7 @@ function Cases({ comparison, rows, frozen }: Pick<Props, "comparison" | "frozen"
             kind: "num",
             cell: (row) => formatChange(row.owed_to_settings?.change),
           },
-          {
+          metrics.size === 1 && {
             title: "Against zero",
             secondary: true,
             cell: (row) => <IntervalBar estimate={row} range={range} tone={TONES[row.verdict]} />,

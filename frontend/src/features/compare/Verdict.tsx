@@ -1,4 +1,4 @@
-import { Group, Stack, Text } from "@mantine/core";
+import { Box, Group, Stack, Text } from "@mantine/core";
 import type { ReactNode } from "react";
 import type { Schemas } from "../../api/client";
 import { formatChange, UNKNOWN } from "../../lib/format";
@@ -122,8 +122,10 @@ function estimate(part: Estimate | null) {
   if (part?.change == null) return UNKNOWN;
   return (
     <>
-      <b>{formatChange(part.change)}</b>
-      <div className="muted">{describeInterval(part)}</div>
+      <b>{formatChange(part.change)}</b>{" "}
+      <Box className="muted" display={{ base: "inline", xs: "block" }}>
+        {describeInterval(part)}
+      </Box>
     </>
   );
 }
