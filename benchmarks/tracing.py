@@ -53,7 +53,7 @@ def main() -> None:
             case = Case(engine=engine, rw="randread", block_size=4096, iodepth=depth)
             spec = JobSpec(case=case, runtime_s=options.runtime)
             shares, *times = zip(*(one_round(workspace, spec) for _ in range(options.rounds)), strict=True)
-            cells = [f"{median(values) / 1000:7.1f}" for values in times]
+            cells = [f"{median(values) / 1000:9.1f}" for values in times]
             parts = ["".join(cells[:4]), "".join(cells[4:]), f"{min(shares):.1%} to {max(shares):.1%}"]
             print(f"{engine:16} {depth:3}{' | '.join(parts)}", flush=True)
             worst = max(worst, *(abs(share - 1) for share in shares))
