@@ -116,9 +116,18 @@ def iter_runs(
     """Stream runs in order of arrival. Without samples, `histogram` and `timeline` are null."""
     documents = JSON_FIELDS if with_samples else ("metrics", "checks")
     names = ("id", "job_id", "import_file_id", *PLAIN_FIELDS, *documents)
-    query = sa.select(RunRow.cell_id, *(getattr(RunRow, name) for name in names)).where(*conditions)
-    query = query.order_by(RunRow.position.desc() if newest_first else RunRow.position)
-    for rows in db.execute(query.offset(offset).limit(limit).execution_options(yield_per=1000)).partitions():
+    order = sa.desc if newest_first else sa.asc
+    query = sa.select(RunRow.cell_id, *(getattr(RunRow, name) for name in names))
+    query = query.order_by(order(RunRow.position))
+    conditions = list(conditions)
+    if conditions and limit is not None:
+        # `+ 0` keeps PostgreSQL from walking all runs in order until the page is full, which for a host
+        # with no recent run is most of them.
+        page = sa.select(RunRow.position).where(*conditions).order_by(order(RunRow.position + 0))
+        query = query.where(one_of(RunRow.position, db.scalars(page.offset(offset).limit(limit))))
+    else:
+        query = query.where(*conditions).offset(offset).limit(limit)
+    for rows in db.execute(query.execution_options(yield_per=1000)).partitions():
         tags = cell_tags(db, {row[0] for row in rows})
         for cell_id, *values in rows:
             fields = tags[cell_id] | dict(zip(names, values, strict=True))
