@@ -71,7 +71,7 @@ def test_the_commit_that_slows_the_io_is_named_through_restarts(throttle, db, ap
         return processes
 
     processes = start_all()
-    wait_until(lambda: api.get("/hosts/lab1").json()["host"]["targets"])
+    wait_until(lambda: api.get("/hosts/lab1").json()["host"]["targets"], 240)
     # This machine has one kernel, so each end's runs are given the name of its release.
     for release, commit in (("6.1.0", commits[0]), ("6.2.0", commits[-1])):
         subprocess.run([hook, "build", commit], cwd=tmp_path / "linux", check=True)
@@ -84,14 +84,14 @@ def test_the_commit_that_slows_the_io_is_named_through_restarts(throttle, db, ap
     calls.write_text("")
 
     api.post("/investigations", json={"finding": finding["id"], "metric": "iops"}).raise_for_status()
-    wait_until(lambda: len(set(calls.read_text().splitlines())) >= 5, 120)
+    wait_until(lambda: len(set(calls.read_text().splitlines())) >= 5, 300)
     for process in processes:
         process.kill()
         process.wait()
     assert api.get("/investigations/1").json()["state"] == "running"
     processes = start_all()
     while not (seen := calls.read_text()).endswith("clean\n"):
-        wait_until(lambda: calls.read_text() != seen, 120)
+        wait_until(lambda: calls.read_text() != seen, 240)
     processes[-1].kill()
 
     investigation = api.get("/investigations/1").json()

@@ -43,6 +43,9 @@ class Host(PlayedAgent):
             answer = self.errands.run(read_errand(lease["errand"])).model_dump()
             return {"job_id": lease["job_id"], "token": lease["token"], "runs": [], "answer": answer}
         iops = 1e5 * self.speed(self.environment) * self.random.gauss(1, 0.003)
+        if lease["spec"]["case"]["workload"] == "command":
+            wait = {"value": 1e7 / iops, "unit": "ms", "better": "lower"}
+            return super().outcome(lease, iops=None, metrics={"wait": wait})
         return super().outcome(lease, iops=iops, **fields)
 
     def find(self, api, *boots, **sweep):
@@ -122,6 +125,22 @@ def test_of_several_settings_the_one_that_matters_is_named_and_the_kernel_keeps_
     assert found["environment"]["settings"][0]["name"] == "iommu"
     kernels_part = api.get(f"/findings/{found['kernel']['id']}").json()["explanation"]
     assert kernels_part["shares"] == investigation["shares"]
+
+
+def test_a_benchmark_of_ones_own_is_judged_by_its_own_metric(db, api, anonymous):
+    host = Host(db, anonymous, slow_from("6.6.17"), more={"benchmarks": ["commits"]})
+    path = start(api, host.find(api, ENDS, cases=[{"workload": "command", "engine": "commits"}]))
+    host.work()
+
+    investigation = api.get(path).json()
+    good, bad = investigation["steps"][-1]["tested"]
+    assert (good["label"], good["verdict"], bad["label"], bad["verdict"]) == (
+        "6.6.15",
+        "good",
+        "6.6.17",
+        "bad",
+    )
+    assert (investigation["plan"]["metric"]["name"], bad["value"]) == ("wait", pytest.approx(125, rel=0.02))
 
 
 def test_a_change_that_does_not_come_back_ends_the_investigation(db, api, anonymous):
