@@ -20,9 +20,7 @@ reboots_per_day = {reboots}
 """
 # Debian's two kernels ship with the same defaults, so the old one is deployed with a poll queue of its own.
 DEPLOYED = "/etc/modprobe.d/deployed.conf"
-POLL_ON_6_1 = (
-    "install nvme modprobe --ignore-install nvme $(uname -r | sed -n 's/^6[.]1[.].*/poll_queues=1/p')"
-)
+POLL_ON_6_1 = "install nvme /sbin/modprobe -i nvme $(uname -r | sed -n 's/^6[.]1[.].*/poll_queues=1/p')"
 
 
 @pytest.fixture
@@ -33,7 +31,7 @@ def deployed(lab):
     lab.guest.run(f"mkdir -p /etc/modprobe.d; echo {shlex.quote(POLL_ON_6_1)} > {DEPLOYED}; sync")
     yield
     lab.guest.wait_for_shell()
-    lab.guest.run(f"rm {DEPLOYED}; sync; rmmod nvme; modprobe nvme")
+    lab.guest.run(f"rm {DEPLOYED}; sync; /sbin/modprobe -r nvme; /sbin/modprobe nvme")
 
 
 def test_an_upgrade_boots_old_new_and_new_with_the_old_settings_for_a_verdict(lab, deployed):

@@ -69,7 +69,9 @@ def _overheads(db: Session, host_id: int) -> dict[str, float]:
     """What the host's latest jobs took beyond their plan, such as to make their data, by `_kind`."""
     took = sa.func.extract("epoch", Job.finished_at - Job.started_at)
     plain = (Job.host_id == host_id, Job.state == "ok", Job.preparation["drive"].is_(None), took.is_not(None))
-    query = sa.select(Job.spec, Job.preparation, took).where(*plain).order_by(Job.id.desc())
+    query = (
+        sa.select(Job.spec, Job.preparation, took).where(*plain, Job.errand.is_(None)).order_by(Job.id.desc())
+    )
     beyond: defaultdict[str, list[float]] = defaultdict(list)
     for spec, preparation, seconds in db.execute(query.limit(_LATEST_JOBS)):
         planned = spec["runtime_s"] + spec["ramp_s"] + preparation.get("cool_down_s", 0)

@@ -86,10 +86,10 @@ function Cases({ comparison, rows, frozen }: Pick<Props, "comparison" | "frozen"
   );
   const side = (which: "base" | "new") => (row: Row) => {
     const value = metrics.get(row.metric)?.format(row[which]);
-    const { host, target, case_id, direction } = row;
+    const { host, target, case_id, direction, group } = row;
     if (!linkable || row[which] === null) return value;
     return (
-      <Link to="/runs" search={{ host, target, case_id, direction, [by]: comparison[which] }}>
+      <Link to="/runs" search={{ host, target, case_id, direction, group, [by]: comparison[which] }}>
         {value}
       </Link>
     );
