@@ -97,3 +97,4 @@ def test_an_anonymous_reader_is_offered_only_what_works(tmp_path, page):
         page.get_by_label("API token").fill(stack.token)
         page.keyboard.press("Enter")
         expect(page.get_by_role("heading", name="Hosts")).to_be_visible()
+        page.close()  # Before the server that it polls is gone.

@@ -22,7 +22,7 @@ LONG = [f"--max-time={SECONDS}", "--continue-on-failure", "--no-shrink"]
 CONFIG = """
 [dictionaries]
 hosts = { values = ["lab1"] }
-kernels = { values = ["6.1.0", "6.2", "6.3", "6.12.0"] }
+kernels = { values = ["5.10", "6.1.0", "6.12.0", "6.13"] }
 ids = { values = [1, 2] }
 
 [parameters]
@@ -35,6 +35,7 @@ ids = { values = [1, 2] }
 "query.new" = { dictionary = "kernels", probability = 0.8 }
 "body.hosts[*]" = { dictionary = "hosts", probability = 0.9 }
 "body.host" = { dictionary = "hosts", probability = 0.7 }
+"body.finding" = { dictionary = "ids", probability = 0.8 }
 "body.job_id" = { dictionary = "ids", probability = 0.8 }
 "body.token" = { dictionary = "ids", probability = 0.7 }
 
@@ -50,8 +51,15 @@ def agent(db, api, anonymous):
     agent = PlayedAgent(db, anonymous, targets=[SCRATCH, drive()], boots=BOOTS)
     submit(api, repeats=3)
     agent.claim_next()
-    levels = {"6.1.0": 100_000, "6.2": 100_000, "6.3": 60_000, "6.12.0": 60_000}
-    store(db, *(make_run(kernel=k, iops=v + n) for k, v in levels.items() for n in range(0, 500, 100)))
+    levels = {"5.10": 100_000, "6.1.0": 100_000, "6.12.0": 60_000, "6.13": 60_000}
+    store(
+        db,
+        *(
+            make_run(kernel=k, iops=v + n, target="scratch")
+            for k, v in levels.items()
+            for n in range(0, 500, 100)
+        ),
+    )
     api.post("/imports", files={"files": ("runs.csv", "host,kernel,engine,iops\nlab2,6.1,psync,5\n")})
     api.post("/result-sets", json={}).raise_for_status()
     account(db, "ada", "operator")
