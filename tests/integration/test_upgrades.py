@@ -189,7 +189,7 @@ def test_the_plan_keeps_to_budget_and_cap_and_more_time_detects_less(api, host):
     plans = [api.post("/sweeps/plan", json=usual | {"budget_s": f"{hours}h"}).json() for hours in (1, 2, 8)]
     assert [one["seconds"] <= hours * 3600 for one, hours in zip(plans, (1, 2, 8), strict=True)] == [True] * 3
     assert [one["upgrade"]["hosts"][0]["boots"] for one in plans] == [5, 8, 16]
-    assert "Shortened the runs" in plans[0]["notes"][0] and "may end undecided" in plans[0]["notes"][-1]
+    assert "Shortened the runs" in plans[0]["notes"][-2] and "may end undecided" in plans[0]["notes"][-1]
     sizes = [one["upgrade"]["detectable"][0]["change"] for one in plans]
     assert sizes == sorted(sizes, reverse=True)
 
