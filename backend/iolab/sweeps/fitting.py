@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from iolab.analysis.kernels import kernel_sort_key, match_kernels
+from iolab.errors import TooLargeError
 from iolab.hosts.models import Host
 from iolab.hosts.service import last_report
 from iolab.reboots.service import why_no_reboots
 from iolab.sweeps.presets import load_presets
-from iolab.sweeps.spec import ALL_KERNELS, BootMatrix, Experiment, SweepSpec
+from iolab.sweeps.spec import ALL_KERNELS, MAX_JOBS, BootMatrix, Experiment, SweepSpec
 from iolab_agent.drives.grants import DriveGrant, Grant
 from iolab_agent.drives.preparer import why_not_granted
 from iolab_agent.errors import InputError
@@ -126,13 +127,20 @@ def _fit_boots(fit: Fit, report: HostReport, experiment: Experiment, spec: Sweep
         [matrix.poll_queues for matrix in load_presets()[spec.preset].boots] if spec.preset else []
     )
     profiles: dict[str, BootProfile] = {}
+    asked = 0
     for matrix in experiment.boots:
         changes: dict[str, object] = {"kernel": _kernels(matrix, report.boots)}
         cpus = report.boots.possible_cpus
         if matrix.poll_queues in preset_queues and matrix.poll_queues and max(matrix.poll_queues) > cpus:
             changes["poll_queues"] = [min(count, cpus) for count in matrix.poll_queues]
             fit.notes.append(f"Lowered poll_queues to {cpus}, its number of CPUs.")
-        for profile in matrix.model_copy(update=changes).profiles():
+        some = matrix.model_copy(update=changes).profiles()
+        asked += len(some)
+        if asked > MAX_JOBS:
+            raise TooLargeError(
+                f"This sweep has over {MAX_JOBS:,} boot profiles, which is the limit: split it."
+            )
+        for profile in some:
             if reason := why_unbootable(profile, report.boots):
                 raise InputError(f"It cannot boot {profile.describe()}: {reason}.")
             profiles[fingerprint(profile.model_dump())] = profile

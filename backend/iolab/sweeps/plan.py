@@ -71,10 +71,12 @@ def job_specs(experiment: Experiment) -> list[JobSpec]:
         raise InputError("The run time must be above zero, such as 2s.")
     timing = experiment.model_dump(include={"tool", "runtime_s", "ramp_s"})
     specs: dict[tuple[str, int | None], JobSpec] = {}
+    asked = 0
     for matrix in experiment.cases:
         size = experiment.size if matrix.size is None else matrix.size
         cases = matrix.cases()
-        check_size((len(specs) + len(cases)) * experiment.repeats)
+        asked += len(cases)
+        check_size(asked * experiment.repeats)
         for case in cases:
             specs[case.identity(), size] = spec = JobSpec(case=case, size=size, **timing)
             check_runnable(spec)

@@ -243,7 +243,7 @@ class SweepSpec(Experiment):
         return self
 
     def upgrade_workloads(self) -> Sequence[str]:
-        return self.workloads or (() if self.cases else _USUAL_WORKLOADS)
+        return list(dict.fromkeys(self.workloads)) or (() if self.cases else _USUAL_WORKLOADS)
 
     def tolerances(self) -> dict[str, float]:
         return _USUAL_TOLERANCES | self.tolerance.model_dump(exclude_none=True)
