@@ -13,22 +13,12 @@ import typer
 import iolab.cli.main
 import iolab_agent.cli.main
 from iolab_agent import __version__
+from tools.reference import commands
 
 PROGRAMS = {
     "iolab": typer.main.get_command(iolab.cli.main.app),
     "iolab-agent": typer.main.get_command(iolab_agent.cli.main.app),
 }
-
-
-def commands(name, command):
-    """Every command that does something, by the words that call it."""
-    below = getattr(command, "commands", {})
-    if not below or (command.invoke_without_command and " " in name):
-        yield name, command
-    for word, each in below.items():
-        yield from commands(f"{name} {word}", each)
-
-
 COMMANDS = {name: each for program, top in PROGRAMS.items() for name, each in commands(program, top)}
 
 
