@@ -10,9 +10,8 @@ from alembic.script import ScriptDirectory
 
 from iolab.db import get_engine
 from iolab.local.programs import OLDEST_POSTGRES
+from iolab.locks import Lock, hold
 from iolab_agent.errors import IolabError
-
-_MIGRATION_LOCK = 0x696F6C61
 
 
 def alembic_config() -> Config:
@@ -41,7 +40,7 @@ def migrate() -> None:
     try:
         with get_engine().begin() as connection:
             _require_suitable_server(connection)
-            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            hold(connection, Lock.MIGRATION)
             current = MigrationContext.configure(connection).get_current_revision()
             if current is not None and current not in known:
                 raise IolabError(

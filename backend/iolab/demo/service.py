@@ -6,12 +6,11 @@ from sqlalchemy.orm import Session
 from iolab.demo.history import HOST, synthetic_runs
 from iolab.errors import ConflictError
 from iolab.hosts.models import Agent, Host
+from iolab.locks import Lock, hold
 from iolab.result_sets.models import ResultSet
 from iolab.runs.ingest import Origin, store_runs
 from iolab.runs.models import Cell, EnvironmentRow
 from iolab.schemas import Response
-
-_DEMO_LOCK = 0x64656D6F
 
 
 class Demo(Response):
@@ -26,7 +25,7 @@ def demo_state(db: Session) -> Demo:
 
 
 def load_demo(db: Session) -> None:
-    db.execute(sa.select(sa.func.pg_advisory_xact_lock(_DEMO_LOCK)))
+    hold(db, Lock.DEMO)
     host = db.scalar(sa.select(Host).where(Host.name == HOST))
     if host is None:
         db.add(Host(name=HOST, synthetic=True))
@@ -38,7 +37,7 @@ def load_demo(db: Session) -> None:
 
 def remove_demo(db: Session) -> None:
     """Result sets that hold nothing but the demo go with it; those that hold real runs too are kept."""
-    db.execute(sa.select(sa.func.pg_advisory_xact_lock(_DEMO_LOCK)))
+    hold(db, Lock.DEMO)
     tool = next(synthetic_runs()).tool
     foreign = sa.select(Cell.id).join(Host).join(EnvironmentRow).where(Host.synthetic, Cell.runs > 0)
     enrolled = sa.select(Agent.host_id).join(Host).where(Host.synthetic)

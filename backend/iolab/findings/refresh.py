@@ -14,12 +14,12 @@ from iolab.findings.inputs import directed_metrics, load_cells
 from iolab.findings.matching import match
 from iolab.findings.models import Analysis, Finding
 from iolab.hosts.models import Host
+from iolab.locks import Lock, hold
 from iolab.notifications.outbox import announce
 from iolab.runs.filters import CellFilter
 
 # Raise it when the analysis changes, and every host is analysed again.
 METHOD = 3
-_ANALYSIS_LOCK = 0x66696E64
 
 
 def stale_hosts() -> sa.Select[int]:
@@ -47,7 +47,7 @@ def _needing(metric: str | None) -> sa.Select[int]:
 
 def refresh_host(db: Session, host_id: int, metric: str | None = None) -> None:
     """Safe to call from several processes at once: one analyses, and the others wait for it. Commits."""
-    db.execute(sa.select(sa.func.pg_advisory_xact_lock(_ANALYSIS_LOCK, sa.cast(host_id, sa.Integer))))
+    hold(db, Lock.ANALYSIS, host_id)
     # The version is read before the runs: if more arrive meanwhile, the host stays stale.
     query = _needing(metric).with_only_columns(Host.name, Host.runs_version, Host.synthetic)
     if host := db.execute(query.where(Host.id == host_id)).one_or_none():

@@ -9,12 +9,12 @@ from iolab.findings.models import Analysis
 from iolab.findings.refresh import refresh_host, stale_hosts
 from iolab.hosts.models import Host
 from iolab.jobs.models import Job
+from iolab.locks import Lock, try_to_hold
 
 log = logging.getLogger(__name__)
 
 # A host in the middle of a sweep gets a new run every few seconds, and may be this very machine.
 _PAUSE_WHILE_MEASURING = timedelta(minutes=5)
-_TASK_LOCK = 0x66696E65
 
 
 @celery_app.task(name="iolab.refresh_findings")
@@ -23,7 +23,7 @@ def refresh_findings() -> None:
     recent = Analysis.analysed_at > sa.func.now() - _PAUSE_WHILE_MEASURING
     with new_session() as guard, new_session() as db:
         # One at a time, or a long analysis would fill the worker's threads with others waiting for it.
-        if not guard.scalar(sa.select(sa.func.pg_try_advisory_xact_lock(_TASK_LOCK))):
+        if not try_to_hold(guard, Lock.ANALYSIS_TASK):
             return
         for host_id in db.scalars(stale_hosts().where((measuring & recent).is_not(True))).all():
             try:

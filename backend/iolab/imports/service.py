@@ -17,18 +17,17 @@ from iolab.importers.sources import Source
 from iolab.imports.models import ImportFile, ImportRow
 from iolab.imports.schemas import ImportOut
 from iolab.imports.store import TAG_COLUMNS, Store, StoredTags
+from iolab.locks import Lock, hold
 from iolab.runs import revisions
 from iolab.runs.models import Cell, RunRow
 from iolab.runs.queries import Condition, tagged_cells
 from iolab.runs.schemas import Tags
 from iolab.runs.summaries import refresh_cells
 
-_IMPORT_LOCK = 0x696D7074
-
 
 def _one_at_a_time(db: Session) -> None:
     """Two imports of one file would each take its runs for new."""
-    db.execute(sa.select(sa.func.pg_advisory_xact_lock(_IMPORT_LOCK)))
+    hold(db, Lock.IMPORT)
 
 
 def import_files(

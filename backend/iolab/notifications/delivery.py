@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from iolab.db import database_now, new_session
 from iolab.findings.service import finding_detail, finding_url
+from iolab.locks import Lock, try_to_hold
 from iolab.notifications.models import Notification
 from iolab.notifications.outbox import destinations
 
@@ -18,13 +19,12 @@ log = logging.getLogger(__name__)
 _MOST_ATTEMPTS = 35
 _LONGEST_WAIT_S = 3600
 _SHOWN_SERIES = 5
-_DELIVERY_LOCK = 0x6E6F7469
 
 
 def deliver_next(db: Session) -> bool:
     """Try the notification that has waited longest; False if none is due. Commits."""
     # One sender at a time: nothing goes out twice, and a slow destination holds one thread only.
-    if not db.scalar(sa.select(sa.func.pg_try_advisory_xact_lock(_DELIVERY_LOCK))):
+    if not try_to_hold(db, Lock.DELIVERY):
         return False
     due = sa.select(Notification).where(Notification.next_attempt_at <= sa.func.now())
     notification = db.scalars(due.order_by(Notification.next_attempt_at, Notification.id).limit(1)).first()

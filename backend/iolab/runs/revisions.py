@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session, aliased
 from iolab.db import one_of
 from iolab.errors import ConflictError, NotFoundError
 from iolab.hosts.models import Boot
+from iolab.locks import Lock, hold
 from iolab.runs.models import Cell, RevisedRun, Revision, RunRow
 from iolab.runs.queries import Condition, cell_tags, run_conditions
 from iolab.runs.schemas import RevisionCreate, RevisionKind, Tags
@@ -17,7 +18,6 @@ from iolab.runs.tags import ensure_cells
 from iolab_agent.errors import InputError
 from iolab_agent.wire.run import Run
 
-_REVISION_LOCK = 0x72657673
 _BULK = {"synchronize_session": False}
 
 
@@ -110,7 +110,7 @@ def list_revisions(db: Session, run_ids: Sequence[object], limit: int) -> Sequen
 
 
 def _one_at_a_time(db: Session) -> None:
-    db.execute(sa.select(sa.func.pg_advisory_xact_lock(_REVISION_LOCK)))
+    hold(db, Lock.REVISION)
 
 
 def _revised_by(revision: Revision) -> list[Condition]:
