@@ -4,6 +4,26 @@
  */
 
 export interface paths {
+    "/api/v1/audit": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Audit Entries
+         * @description Who changed what, newest first.
+         */
+        get: operations["list_audit_entries"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/session": {
         parameters: {
             query?: never;
@@ -13,13 +33,13 @@ export interface paths {
         };
         /**
          * Get Session
-         * @description Who is signed in, or null.
+         * @description Who is asking, or null for someone who may see nothing.
          */
         get: operations["get_session"];
         put?: never;
         /**
          * Sign In
-         * @description Sign a browser in with an API token.
+         * @description Sign a browser in.
          */
         post: operations["sign_in"];
         /** Sign Out */
@@ -44,6 +64,131 @@ export interface paths {
          */
         post: operations["create_sign_in_link"];
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/password": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Set Password
+         * @description Set the caller's password. Every other browser is signed out; API tokens stay.
+         */
+        put: operations["set_password"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/people": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List People */
+        get: operations["list_people"];
+        put?: never;
+        /**
+         * Add Person
+         * @description A new account, and a link with which its owner signs in to choose a password.
+         */
+        post: operations["add_person"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/people/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Change Person
+         * @description Change a role, or disable or enable an account. It holds from the next request.
+         */
+        patch: operations["change_person"];
+        trace?: never;
+    };
+    "/api/v1/people/{name}/reset": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Reset Person
+         * @description End an account's password and sessions, and make a new sign-in link. Its API tokens stay.
+         */
+        post: operations["reset_person"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/tokens": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Tokens
+         * @description The caller's API tokens, or for an admin everyone's. Newest first.
+         */
+        get: operations["list_tokens"];
+        put?: never;
+        /**
+         * Create Token
+         * @description A token has its owner's role, whatever that is at the time.
+         */
+        post: operations["create_token"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/tokens/{token_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Revoke Token
+         * @description Also signs out the browsers that signed in with it.
+         */
+        delete: operations["revoke_token"];
         options?: never;
         head?: never;
         patch?: never;
@@ -509,6 +654,81 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/investigations/plan": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Plan Investigation
+         * @description What can be done about a finding and what cannot, with the cost. Starts nothing.
+         */
+        post: operations["plan_investigation"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/investigations": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Investigations
+         * @description The latest 20 of a finding, newest first.
+         */
+        get: operations["list_investigations"];
+        put?: never;
+        /** Start Investigation */
+        post: operations["start_investigation"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/investigations/{investigation_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Investigation */
+        get: operations["get_investigation"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/investigations/{investigation_id}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Cancel Investigation */
+        post: operations["cancel_investigation"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/agent/report": {
         parameters: {
             query?: never;
@@ -882,6 +1102,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/sweeps/{sweep_id}/extend": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Extend Sweep
+         * @description More boots for an upgrade that has ended, towards the same verdict.
+         */
+        post: operations["extend_sweep"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/sweeps/{sweep_id}/jobs": {
         parameters: {
             query?: never;
@@ -919,10 +1159,115 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/findings/{finding_id}/traces": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Compare Traces
+         * @description Where the time went: the latest diagnostic runs before and after.
+         */
+        get: operations["compare_traces"];
+        put?: never;
+        /**
+         * Request Traces
+         * @description Queue diagnostic runs of each side that the host can be brought to.
+         */
+        post: operations["request_traces"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/findings/{finding_id}/traces/stacks": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Compare Stacks
+         * @description The frames of the differential flame graph, with their cost for each I/O.
+         */
+        get: operations["compare_stacks"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/findings/{finding_id}/traces/plan": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Plan Traces
+         * @description What diagnostic runs would cost and lack, without asking for them.
+         */
+        post: operations["plan_traces"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
+        /** Answer */
+        Answer: {
+            /** Problem */
+            problem?: string | null;
+            /** @description The one that was built, or is to be tested next. */
+            commit?: components["schemas"]["Commit"] | null;
+            /**
+             * Release
+             * @description What to boot; null if the hook has activated it.
+             */
+            release?: string | null;
+            /**
+             * Suspects
+             * @description Once git has nothing left to test: the first bad commit is one of these, newest first.
+             */
+            suspects?: components["schemas"]["Commit"][];
+        };
+        /** AuditEntryOut */
+        AuditEntryOut: {
+            /** Id */
+            id: number;
+            /**
+             * At
+             * Format: date-time
+             */
+            at: string;
+            /**
+             * Actor
+             * @description An account's name, `host NAME`, `the proxy` or `the server`.
+             */
+            actor: string;
+            /** Action */
+            action: string;
+            /** Object */
+            object: string;
+            /**
+             * Details
+             * @description For people to read: what was asked for, shortened, without secrets.
+             */
+            details: string;
+        };
         /** Axis */
         Axis: {
             /** Label */
@@ -934,6 +1279,22 @@ export interface components {
             scale: "category" | "log2" | "linear" | "percentile";
             /** Ticks */
             ticks: components["schemas"]["Tick"][];
+        };
+        /**
+         * BisectAbilities
+         * @description Reported by a host whose owner has named a repository.
+         */
+        BisectAbilities: {
+            /**
+             * Reboot
+             * @description False if the hook itself puts a commit into effect.
+             */
+            reboot: boolean;
+            /**
+             * Obstacle
+             * @description Why no commit can be built just now.
+             */
+            obstacle?: string | null;
         };
         /**
          * BootAbilities
@@ -949,6 +1310,13 @@ export interface components {
             kernels: string[];
             /** Default Kernel */
             default_kernel?: string | null;
+            /**
+             * Default Parameters
+             * @description Those of the default boot that bear on I/O.
+             */
+            default_parameters?: {
+                [key: string]: string;
+            };
             /**
              * Iommu Modes
              * @default [
@@ -992,6 +1360,13 @@ export interface components {
             kernels: string[];
             /** Default Kernel */
             default_kernel: string | null;
+            /**
+             * Default Parameters
+             * @description Those of the default boot that bear on I/O.
+             */
+            default_parameters: {
+                [key: string]: string;
+            };
             /**
              * Iommu Modes
              * @default [
@@ -1039,6 +1414,11 @@ export interface components {
             parameters?: {
                 [key: string]: string[];
             };
+            /**
+             * Without
+             * @description Parameters of the default boot to leave out.
+             */
+            without?: string[];
         };
         /** BootOut */
         BootOut: {
@@ -1075,10 +1455,42 @@ export interface components {
             parameters: {
                 [key: string]: string;
             };
+            /**
+             * Without
+             * @description Parameters of the default boot to leave out.
+             */
+            without: string[];
+        };
+        /**
+         * Budget
+         * @description What the investigations that start by themselves may use of a host, together, in any seven days.
+         */
+        Budget: {
+            /** Hours Per Week */
+            hours_per_week: number;
+            /** Reboots Per Week */
+            reboots_per_week: number;
+            /**
+             * Confirm
+             * @description The drives that they may overwrite.
+             */
+            confirm?: string[];
+        };
+        /** BuildCommit */
+        BuildCommit: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "build";
+            /** Revision */
+            revision: string;
         };
         /**
          * Case
          * @description Outside block I/O, `rw`, `block_size` and `iodepth` are null and `options` say the rest.
+         *
+         *     So they are in a case with groups, each of which has its own as options such as `log.rw`.
          */
         Case: {
             /**
@@ -1142,6 +1554,15 @@ export interface components {
             /** Options */
             options?: {
                 [key: string]: (boolean | number | string | null)[];
+            };
+            /**
+             * Groups
+             * @description Run at once, and reported apart.
+             */
+            groups?: {
+                [key: string]: {
+                    [key: string]: (boolean | number | string | null)[];
+                };
             };
             /**
              * Size
@@ -1220,6 +1641,11 @@ export interface components {
              * @default []
              */
             direction?: string[];
+            /**
+             * Group
+             * @default []
+             */
+            group?: string[];
             /**
              * Tool
              * @default []
@@ -1303,6 +1729,11 @@ export interface components {
              * @default []
              */
             direction?: string[];
+            /**
+             * Group
+             * @default []
+             */
+            group?: string[];
             /**
              * Tool
              * @default []
@@ -1409,6 +1840,31 @@ export interface components {
             /** Values */
             values: string[];
         };
+        /**
+         * ChooseCommit
+         * @description Carries every verdict so far, so that the host need remember none.
+         */
+        ChooseCommit: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "choose";
+            /** Good */
+            good: string[];
+            /** Bad */
+            bad: string;
+            /** Skipped */
+            skipped: string[];
+        };
+        /** CleanUp */
+        CleanUp: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            kind: "clean";
+        };
         /** CommentCreate */
         CommentCreate: {
             /**
@@ -1437,6 +1893,132 @@ export interface components {
              * Format: date-time
              */
             created_at: string;
+        };
+        /** Commit */
+        Commit: {
+            /** Id */
+            id: string;
+            /** Subject */
+            subject: string;
+            /** Author */
+            author: string;
+            /**
+             * Parent
+             * @description The first.
+             */
+            parent: string | null;
+        };
+        /** CompareQuery */
+        CompareQuery: {
+            /**
+             * Host
+             * @default []
+             */
+            host?: string[];
+            /**
+             * Target
+             * @default []
+             */
+            target?: string[];
+            /**
+             * Kernel
+             * @description Matched exactly, or else as a version prefix.
+             * @default []
+             */
+            kernel?: string[];
+            /**
+             * Engine
+             * @default []
+             */
+            engine?: string[];
+            /**
+             * Rw
+             * @default []
+             */
+            rw?: string[];
+            /**
+             * Block Size
+             * @default []
+             */
+            block_size?: number[];
+            /**
+             * Iodepth
+             * @default []
+             */
+            iodepth?: number[];
+            /**
+             * Iommu
+             * @default []
+             */
+            iommu?: ("off" | "passthrough" | "translated" | "unknown")[];
+            /**
+             * Poll Queues
+             * @default []
+             */
+            poll_queues?: (number | "unknown")[];
+            /**
+             * Sweep
+             * @default []
+             */
+            sweep?: number[];
+            /**
+             * Workload
+             * @default []
+             */
+            workload?: string[];
+            /**
+             * Case Id
+             * @default []
+             */
+            case_id?: string[];
+            /**
+             * Direction
+             * @default []
+             */
+            direction?: string[];
+            /**
+             * Group
+             * @default []
+             */
+            group?: string[];
+            /**
+             * Tool
+             * @default []
+             */
+            tool?: string[];
+            /**
+             * Cell
+             * @description The cells behind a point of a chart.
+             * @default []
+             */
+            cell?: number[];
+            /**
+             * By
+             * @description kernel, kernel_build, engine, sweep or a setting's name.
+             * @default kernel
+             */
+            by?: string;
+            /** Base */
+            base: string;
+            /** New */
+            new: string;
+            /**
+             * Metric
+             * @default iops
+             */
+            metric?: string;
+            /**
+             * Threshold
+             * @description A fraction.
+             * @default 0.05
+             */
+            threshold?: number;
+            /**
+             * Tolerance
+             * @description In place of metric and threshold: any of `throughput=5%`, `p99=15%` and `cpu=10%`.
+             * @default []
+             */
+            tolerance?: string[];
         };
         /** CompareRow */
         CompareRow: {
@@ -1504,6 +2086,10 @@ export interface components {
             base_runs: number;
             /** New Runs */
             new_runs: number;
+            /** @description From the base to the new kernel with the old settings. */
+            with_old_settings: components["schemas"]["Part"] | null;
+            /** @description From there to the new kernel as shipped. */
+            owed_to_settings: components["schemas"]["Part"] | null;
         };
         /** Comparison */
         Comparison: {
@@ -1516,9 +2102,15 @@ export interface components {
             base: string;
             /** New */
             new: string;
-            metric: components["schemas"]["MetricOut"];
-            /** Threshold */
-            threshold: number;
+            /** Metrics */
+            metrics: components["schemas"]["JudgedMetric"][];
+            /**
+             * Tolerance
+             * @description Empty where one metric is judged against a threshold.
+             */
+            tolerance: {
+                [key: string]: number;
+            };
             /** Synthetic */
             synthetic: boolean;
             /**
@@ -1528,11 +2120,24 @@ export interface components {
             verdict: "regression" | "improvement" | "unchanged" | "inconclusive";
             /**
              * Summary
-             * @description One sentence.
+             * @description The verdict in words.
              */
             summary: string;
+            /**
+             * Advice
+             * @description The setting to change, or what more to run.
+             */
+            advice: string[];
+            more_to_run: components["schemas"]["MoreToRun"] | null;
             /** Caveats */
             caveats: string[];
+            /** Hosts */
+            hosts: components["schemas"]["HostVerdict"][];
+            /**
+             * Worst
+             * @description For each metric, the row with the greatest loss.
+             */
+            worst: components["schemas"]["CompareRow"][];
             /**
              * Differences
              * @description Those that bear on I/O, then the rest, ranked.
@@ -1577,6 +2182,21 @@ export interface components {
             hosts: string[];
             /** Runs */
             runs: number;
+        };
+        /** Detectable */
+        Detectable: {
+            /** Tolerance */
+            tolerance: string;
+            /**
+             * Change
+             * @description A loss this large in any one case is told from noise 4 times in 5.
+             */
+            change: number;
+            /**
+             * Measured
+             * @description Whether every host's noise was measured, rather than assumed.
+             */
+            measured: boolean;
         };
         /** DifferenceOut */
         DifferenceOut: {
@@ -1643,7 +2263,7 @@ export interface components {
              * Steps
              * @description To paste into a shell on the host, in order.
              */
-            steps: components["schemas"]["Step"][];
+            steps: components["schemas"]["iolab__enrolment__schemas__Step"][];
             /** Warnings */
             warnings: string[];
         };
@@ -1738,6 +2358,34 @@ export interface components {
             facts: {
                 [key: string]: string;
             };
+        };
+        /** Explanation */
+        Explanation: {
+            /**
+             * Shares
+             * @default []
+             */
+            shares: components["schemas"]["Share"][];
+            /**
+             * Suspects
+             * @description The first commit with the change; several if some could not be tested.
+             * @default []
+             */
+            suspects: components["schemas"]["Commit"][];
+            /** @description What the suspects were verified against. */
+            last_good: components["schemas"]["Commit"] | null;
+        };
+        /** Extension */
+        Extension: {
+            /** Budget S */
+            budget_s: number;
+            /**
+             * Hosts
+             * @description By default all of the sweep's.
+             */
+            hosts?: string[];
+            /** Confirm */
+            confirm?: string[];
         };
         /** Facet */
         Facet: {
@@ -1951,6 +2599,8 @@ export interface components {
             filters: {
                 [key: string]: string[];
             };
+            /** @description What its investigations have found. */
+            explanation: components["schemas"]["Explanation"];
             /** Comments */
             comments: components["schemas"]["CommentOut"][];
             /** Notifications */
@@ -2041,6 +2691,42 @@ export interface components {
              */
             created_at: string;
         };
+        /**
+         * Frame
+         * @description A function under one chain of callers, with those that it calls. They follow it, one level deeper.
+         */
+        Frame: {
+            /** Name */
+            name: string;
+            /** Depth */
+            depth: number;
+            /** Before */
+            before: number | null;
+            /** After */
+            after: number | null;
+        };
+        /**
+         * FunctionShift
+         * @description The function's own cost, without those that it calls.
+         */
+        FunctionShift: {
+            /** Before */
+            before: number | null;
+            /** After */
+            after: number | null;
+            /**
+             * Change
+             * @description After less before, in the same unit.
+             */
+            change: number | null;
+            /**
+             * Clear
+             * @description Whether the change is beyond the spread of the runs and samples.
+             */
+            clear: boolean;
+            /** Name */
+            name: string;
+        };
         /** Heartbeat */
         Heartbeat: {
             /** Boot Id */
@@ -2112,6 +2798,16 @@ export interface components {
             targets: components["schemas"]["TargetReport-Output"][];
             /** @description Null unless reboots are granted. */
             boots: components["schemas"]["BootAbilities-Output"] | null;
+            /**
+             * Benchmarks
+             * @description The commands that its configuration names.
+             */
+            benchmarks: string[];
+            /**
+             * Cannot Trace
+             * @description What a diagnostic run would lack; null if unknown.
+             */
+            cannot_trace: string[] | null;
             /** Queued Jobs */
             queued_jobs: number;
             /**
@@ -2138,8 +2834,51 @@ export interface components {
             cpus?: number | null;
             /** Tools */
             tools?: ("iolab" | "fio")[];
+            /**
+             * Benchmarks
+             * @description The user's own.
+             */
+            benchmarks?: string[];
+            /** @description What a diagnostic run would lack. Null from an agent too old to make one. */
+            cannot_trace?: components["schemas"]["Missing"] | null;
             /** @description Null unless reboots are granted. */
             boots?: components["schemas"]["BootAbilities-Input"] | null;
+            /** @description Null unless a repository is named. */
+            bisect?: components["schemas"]["BisectAbilities"] | null;
+            auto_investigate?: components["schemas"]["Budget"] | null;
+        };
+        /** HostVerdict */
+        HostVerdict: {
+            /** Host */
+            host: string;
+            /**
+             * Verdict
+             * @enum {string}
+             */
+            verdict: "regression" | "improvement" | "unchanged" | "inconclusive";
+            /** Note */
+            note: string | null;
+            /** Base Boots */
+            base_boots: number;
+            /** New Boots */
+            new_boots: number;
+            /**
+             * Restored Boots
+             * @description Of the new kernel with the old settings.
+             */
+            restored_boots: number;
+            /** Restored Verdict */
+            restored_verdict: ("regression" | "improvement" | "unchanged" | "inconclusive") | null;
+            /**
+             * Parameters
+             * @description The boot parameters that gave it the old settings.
+             */
+            parameters: string | null;
+            /**
+             * Wins Back
+             * @description They clearly help a case that is not safe without them.
+             */
+            wins_back: boolean;
         };
         /** ImportOut */
         ImportOut: {
@@ -2246,6 +2985,108 @@ export interface components {
                 [key: string]: string;
             } | null;
         };
+        /** InvestigationCreate */
+        InvestigationCreate: {
+            /** Finding */
+            finding: number;
+            /**
+             * Metric
+             * @description By default, the most important that moved.
+             */
+            metric?: string | null;
+            /**
+             * Good
+             * @description By default, the older kernel's tag or commit.
+             */
+            good?: string | null;
+            /**
+             * Bad
+             * @description By default, the newer kernel's.
+             */
+            bad?: string | null;
+            /**
+             * Confirm
+             * @description The drives that may be overwritten.
+             */
+            confirm?: string[];
+        };
+        /** InvestigationOut */
+        InvestigationOut: {
+            /**
+             * Shares
+             * @default []
+             */
+            shares: components["schemas"]["Share"][];
+            /**
+             * Suspects
+             * @description The first commit with the change; several if some could not be tested.
+             * @default []
+             */
+            suspects: components["schemas"]["Commit"][];
+            /** @description What the suspects were verified against. */
+            last_good: components["schemas"]["Commit"] | null;
+            /**
+             * Steps
+             * @default []
+             */
+            steps: components["schemas"]["iolab__investigations__account__Step"][];
+            /** Conclusion */
+            conclusion: string | null;
+            /** Id */
+            id: number;
+            /** Finding */
+            finding: number;
+            /** Host */
+            host: string;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "running" | "done" | "cancelled" | "stopped";
+            /**
+             * Doing
+             * @description What a running one is at, or waiting for.
+             */
+            doing: string | null;
+            /** Author */
+            author: string;
+            /** Automatic */
+            automatic: boolean;
+            plan: components["schemas"]["InvestigationPlan"];
+            /** Reboots */
+            reboots: number;
+            /**
+             * Seconds
+             * @description Spent building, rebooting and measuring.
+             */
+            seconds: number;
+            /** Kernel Sweep Id */
+            kernel_sweep_id: number | null;
+            /** Commit Sweep Id */
+            commit_sweep_id: number | null;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Finished At */
+            finished_at: string | null;
+        };
+        /** InvestigationPlan */
+        InvestigationPlan: {
+            /**
+             * Obstacle
+             * @description Why it cannot start, if it cannot.
+             */
+            obstacle: string | null;
+            metric: components["schemas"]["MetricOut"];
+            /** Cases */
+            cases: string[];
+            /** Steps */
+            steps: components["schemas"]["PlannedStep"][];
+            /** @description An estimate, if every step has to run. */
+            cost: components["schemas"]["PlanOut"] | null;
+        };
         /**
          * Invitation
          * @description Enough to test the way to Redis before the token is spent.
@@ -2255,6 +3096,30 @@ export interface components {
             host: string;
             /** Broker Url */
             broker_url: string;
+        };
+        /** InvitedPerson */
+        InvitedPerson: {
+            /**
+             * Url
+             * @description Shown only this once. It signs one browser in, within a day.
+             */
+            url: string;
+            /** Name */
+            name: string;
+            /**
+             * Role
+             * @enum {string}
+             */
+            role: "viewer" | "operator" | "admin";
+            /** Disabled */
+            disabled: boolean;
+            /** Has Password */
+            has_password: boolean;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
         };
         /** JobOut */
         JobOut: {
@@ -2309,6 +3174,28 @@ export interface components {
              * @default 1
              */
             seed: number;
+            /**
+             * Traced
+             * @description A diagnostic run, never pooled with measurements.
+             * @default false
+             */
+            traced: boolean;
+        };
+        /** JudgedMetric */
+        JudgedMetric: {
+            /** Name */
+            name: string;
+            /** Label */
+            label: string;
+            /** Unit */
+            unit: string;
+            /**
+             * Better
+             * @enum {string}
+             */
+            better: "higher" | "lower" | "neither";
+            /** Threshold */
+            threshold: number;
         };
         /** KernelGuess */
         KernelGuess: {
@@ -2327,6 +3214,11 @@ export interface components {
             preparation: {
                 [key: string]: unknown;
             };
+            /**
+             * Errand
+             * @description To be done in place of measuring `spec`.
+             */
+            errand: (components["schemas"]["BuildCommit"] | components["schemas"]["ChooseCommit"] | components["schemas"]["CleanUp"]) | null;
         };
         /** Line */
         Line: {
@@ -2395,6 +3287,33 @@ export interface components {
              */
             better: "higher" | "lower" | "neither";
         };
+        /**
+         * Missing
+         * @description Why a half of a trace, or part of one, cannot be had, with the fix if there is one.
+         */
+        Missing: {
+            /** Stages */
+            stages?: string | null;
+            /** Stacks */
+            stacks?: string | null;
+        };
+        /** MoreToRun */
+        MoreToRun: {
+            /** Hosts */
+            hosts: string[];
+            /**
+             * Boots
+             * @description More for each side.
+             */
+            boots: number;
+            /**
+             * Sweep
+             * @description The upgrade that can be extended by them.
+             */
+            sweep: number | null;
+            /** Budget S */
+            budget_s: number | null;
+        };
         /** MovedSeries */
         MovedSeries: {
             /** Host */
@@ -2459,6 +3378,32 @@ export interface components {
             /** Host */
             host: string;
         };
+        /** NewToken */
+        NewToken: {
+            /** Id */
+            id: number;
+            /** Name */
+            name: string;
+            /** Owner */
+            owner: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Expires At */
+            expires_at: string | null;
+            /**
+             * Last Used At
+             * @description To within five minutes.
+             */
+            last_used_at: string | null;
+            /**
+             * Token
+             * @description Shown only this once.
+             */
+            token: string;
+        };
         /** Option */
         Option: {
             /** Value */
@@ -2490,6 +3435,9 @@ export interface components {
             token: number;
             /** Runs */
             runs: components["schemas"]["Run"][];
+            /** @description To an errand, which has no runs. */
+            answer?: components["schemas"]["Answer"] | null;
+            trace?: components["schemas"]["Trace"] | null;
             /**
              * Log
              * @default
@@ -2509,6 +3457,73 @@ export interface components {
             lines: components["schemas"]["Line"][];
             /** Marks */
             marks: components["schemas"]["Mark"][];
+        };
+        /** Part */
+        Part: {
+            /** Change */
+            change: number | null;
+            /** Low */
+            low: number | null;
+            /** High */
+            high: number | null;
+            /**
+             * Verdict
+             * @enum {string}
+             */
+            verdict: "regression" | "improvement" | "unchanged" | "inconclusive";
+        };
+        /** PasswordChange */
+        PasswordChange: {
+            /**
+             * Current Password
+             * @description Needed if there is one.
+             */
+            current_password?: string | null;
+            /**
+             * New Password
+             * @description At least 12 characters.
+             */
+            new_password: string;
+        };
+        /** PersonChange */
+        PersonChange: {
+            /** Role */
+            role?: ("viewer" | "operator" | "admin") | null;
+            /**
+             * Disabled
+             * @description Disabling ends all sessions and tokens for good.
+             */
+            disabled?: boolean | null;
+        };
+        /** PersonCreate */
+        PersonCreate: {
+            /** Name */
+            name: string;
+            /**
+             * Role
+             * @default viewer
+             * @enum {string}
+             */
+            role?: "viewer" | "operator" | "admin";
+        };
+        /** PersonOut */
+        PersonOut: {
+            /** Name */
+            name: string;
+            /**
+             * Role
+             * @enum {string}
+             */
+            role: "viewer" | "operator" | "admin";
+            /** Disabled */
+            disabled: boolean;
+            /** Has Password */
+            has_password: boolean;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
         };
         /**
          * PlanOut
@@ -2541,6 +3556,24 @@ export interface components {
              * @description What was left out or changed, and why.
              */
             notes: string[];
+            upgrade: components["schemas"]["UpgradePlan"] | null;
+        };
+        /** PlannedStep */
+        PlannedStep: {
+            /**
+             * Stage
+             * @enum {string}
+             */
+            stage: "confirm" | "control" | "kernels" | "commits" | "verify";
+            /** Title */
+            title: string;
+            /** Runs */
+            runs: boolean;
+            /**
+             * Text
+             * @description What it will do, or why it will not run.
+             */
+            text: string;
         };
         /** Point */
         Point: {
@@ -2678,9 +3711,9 @@ export interface components {
             description: string;
             /**
              * Quick Scale
-             * @description The scale at which it takes about a minute.
+             * @description The scale at which it takes about a minute, if any.
              */
-            quick_scale: number;
+            quick_scale: number | null;
         };
         /** Problem */
         Problem: {
@@ -2689,6 +3722,18 @@ export interface components {
              * @description One sentence that names the cause.
              */
             detail: string;
+        };
+        /** Profile */
+        Profile: {
+            /**
+             * Unit
+             * @enum {string}
+             */
+            unit: "ns" | "cycles";
+            /** Samples */
+            samples: number;
+            /** Stacks */
+            stacks: components["schemas"]["Stack"][];
         };
         /** QueuedSweep */
         QueuedSweep: {
@@ -2806,6 +3851,7 @@ export interface components {
              *       "workload": [],
              *       "case_id": [],
              *       "direction": [],
+             *       "group": [],
              *       "tool": [],
              *       "cell": []
              *     }
@@ -2815,6 +3861,8 @@ export interface components {
             view?: string | null;
             /** Charts */
             charts?: components["schemas"]["ChartSpec"][];
+            /** @description A comparison, in place of all the above. */
+            compare?: components["schemas"]["CompareQuery"] | null;
             /** Title */
             title?: string | null;
             /**
@@ -2865,6 +3913,7 @@ export interface components {
             notes: string;
             /** Figures */
             figures: components["schemas"]["Figure"][];
+            comparison: components["schemas"]["Comparison"] | null;
             since: components["schemas"]["SinceFrozen"];
             /** @description The way to the live view; null for a visitor. */
             live: components["schemas"]["Source"] | null;
@@ -3155,6 +4204,11 @@ export interface components {
              */
             direction?: string[];
             /**
+             * Group
+             * @default []
+             */
+            group?: string[];
+            /**
              * Tool
              * @default []
              */
@@ -3234,14 +4288,61 @@ export interface components {
             /** Author */
             author: string;
         };
-        /** SignIn */
+        /** SessionOut */
+        SessionOut: {
+            /** Name */
+            name: string;
+            /**
+             * Role
+             * @enum {string}
+             */
+            role: "viewer" | "operator" | "admin";
+            /**
+             * Via
+             * @enum {string}
+             */
+            via: "token" | "session" | "proxy" | "anonymous";
+            /** Has Password */
+            has_password: boolean;
+        };
+        /** Share */
+        Share: {
+            /**
+             * Cause
+             * @description `kernel`, or the name of a setting.
+             */
+            cause: string;
+            /**
+             * Share
+             * @description Of the change: 1 is all of it.
+             */
+            share: number;
+            /** Low */
+            low: number;
+            /** High */
+            high: number;
+        };
+        /**
+         * SignIn
+         * @description A name and a password, or a token.
+         */
         SignIn: {
-            /** Token */
-            token: string;
+            /** Name */
+            name?: string | null;
+            /** Password */
+            password?: string | null;
+            /**
+             * Token
+             * @description An API token, or the secret of a sign-in link.
+             */
+            token?: string | null;
         };
         /** SignInLink */
         SignInLink: {
-            /** Url */
+            /**
+             * Url
+             * @description Shown only this once. It signs one browser in, within a day.
+             */
             url: string;
         };
         /**
@@ -3281,6 +4382,7 @@ export interface components {
              *       "workload": [],
              *       "case_id": [],
              *       "direction": [],
+             *       "group": [],
              *       "tool": [],
              *       "cell": []
              *     }
@@ -3290,13 +4392,68 @@ export interface components {
             view?: string | null;
             /** Charts */
             charts?: components["schemas"]["ChartSpec"][];
+            /** @description A comparison, in place of all the above. */
+            compare?: components["schemas"]["CompareQuery"] | null;
         };
-        /** Step */
-        Step: {
-            /** Purpose */
-            purpose: string;
-            /** Command */
-            command: string;
+        /** Stack */
+        Stack: {
+            /**
+             * Frames
+             * @description The outermost first.
+             */
+            frames: string[];
+            /**
+             * Cost
+             * @description For each I/O, in the profile's unit.
+             */
+            cost: number;
+        };
+        /**
+         * StageShift
+         * @description In nanoseconds.
+         */
+        StageShift: {
+            /** Before */
+            before: number | null;
+            /** After */
+            after: number | null;
+            /**
+             * Change
+             * @description After less before, in the same unit.
+             */
+            change: number | null;
+            /**
+             * Clear
+             * @description Whether the change is beyond the spread of the runs and samples.
+             */
+            clear: boolean;
+            /**
+             * Stage
+             * @enum {string}
+             */
+            stage: "submission" | "block_layer" | "device" | "completion";
+            /** Label */
+            label: string;
+        };
+        /**
+         * Stages
+         * @description Each stage is timed between two kernel events of its own. None is derived from `latency_ns`.
+         */
+        Stages: {
+            /**
+             * Mean Ns
+             * @description A stage that could not be timed is absent.
+             */
+            mean_ns: {
+                [key: string]: number;
+            };
+            /**
+             * Latency Ns
+             * @description The mean by the engine's own clock, over the same requests.
+             */
+            latency_ns: number;
+            /** Requests */
+            requests: number;
         };
         /** StoredRun */
         StoredRun: {
@@ -3521,7 +4678,7 @@ export interface components {
             size?: number | null;
             /**
              * Repeats
-             * @description For each boot profile, over all its boots.
+             * @description For each boot profile, over all its boots. In an upgrade, the most in one boot.
              * @default 3
              */
             repeats?: number;
@@ -3569,6 +4726,30 @@ export interface components {
              * @description The drives that may be overwritten, as the plan names them.
              */
             confirm?: string[];
+            /**
+             * Kernels
+             * @description For an upgrade: the old, then the new.
+             */
+            kernels?: string[];
+            /**
+             * Workloads
+             * @description For an upgrade: presets, and the hosts' own benchmarks.
+             */
+            workloads?: string[];
+            /**
+             * Options
+             * @description For an upgrade: set in the cases of those presets.
+             */
+            options?: {
+                [key: string]: (boolean | number | string | null)[];
+            };
+            /**
+             * Budget S
+             * @description For an upgrade: how long each host may take.
+             */
+            budget_s?: number | null;
+            /** @description For an upgrade. */
+            tolerance?: components["schemas"]["Tolerances"];
         };
         /**
          * TagValues
@@ -3674,6 +4855,33 @@ export interface components {
              */
             checks: components["schemas"]["Check"][];
         };
+        /** Tested */
+        Tested: {
+            /** Label */
+            label: string;
+            /**
+             * Boots
+             * @default 0
+             */
+            boots: number;
+            /**
+             * Value
+             * @description The first case's, over its boots.
+             */
+            value: number | null;
+            /**
+             * Change
+             * @description Of `value` from that of the step's first row.
+             */
+            change: number | null;
+            /**
+             * Verdict
+             * @description As in git: old and new stand for good and bad where things got better.
+             */
+            verdict: ("good" | "bad" | "old" | "new" | "skipped") | null;
+            /** Note */
+            note: string | null;
+        };
         /** Tick */
         Tick: {
             /** Key */
@@ -3688,15 +4896,187 @@ export interface components {
              */
             shown: boolean;
         };
-        /** UserOut */
-        UserOut: {
-            /** Name */
+        /** TokenCreate */
+        TokenCreate: {
+            /**
+             * Name
+             * @description What it is for.
+             */
             name: string;
             /**
-             * Role
-             * @enum {string}
+             * Owner
+             * @description An admin may make one for another account.
              */
-            role: "viewer" | "operator" | "admin";
+            owner?: string | null;
+            /**
+             * Days
+             * @description By default it does not expire.
+             */
+            days?: number | null;
+        };
+        /** TokenOut */
+        TokenOut: {
+            /** Id */
+            id: number;
+            /** Name */
+            name: string;
+            /** Owner */
+            owner: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Expires At */
+            expires_at: string | null;
+            /**
+             * Last Used At
+             * @description To within five minutes.
+             */
+            last_used_at: string | null;
+        };
+        /**
+         * Tolerances
+         * @description The largest loss that is still safe, in any case on any host.
+         */
+        Tolerances: {
+            /** Throughput */
+            throughput?: number | null;
+            /** P99 */
+            p99?: number | null;
+            /**
+             * Cpu
+             * @description CPU time per I/O.
+             */
+            cpu?: number | null;
+        };
+        /** Trace */
+        Trace: {
+            stages?: components["schemas"]["Stages"] | null;
+            profile?: components["schemas"]["Profile"] | null;
+            missing?: components["schemas"]["Missing"];
+            /**
+             * Notes
+             * @description How to read it.
+             */
+            notes?: string[];
+        };
+        /** TraceComparison */
+        TraceComparison: {
+            /** Case */
+            case: string | null;
+            /** Target */
+            target: string | null;
+            before: components["schemas"]["TracedSide"];
+            after: components["schemas"]["TracedSide"];
+            /** Verdict */
+            verdict: string | null;
+            /** Stages */
+            stages: components["schemas"]["StageShift"][];
+            /**
+             * Unit
+             * @description Of functions and frames; null without stacks.
+             */
+            unit: ("ns" | "cycles") | null;
+            /**
+             * Functions
+             * @description The clear changes first, each kind by size.
+             */
+            functions: components["schemas"]["FunctionShift"][];
+            /**
+             * Missing
+             * @description What could not be traced or compared, and why.
+             */
+            missing: string[];
+            /** Notes */
+            notes: string[];
+            /**
+             * Obstacle
+             * @description Why no diagnostic run can be asked for now.
+             */
+            obstacle: string | null;
+            /** @description The latest that was asked for. */
+            sweep: components["schemas"]["SweepOut"] | null;
+        };
+        /** TraceRequest */
+        TraceRequest: {
+            /**
+             * Runtime S
+             * @description Of each diagnostic run.
+             * @default 8
+             */
+            runtime_s?: number;
+            /**
+             * Confirm
+             * @description The drive that may be overwritten, as the plan names it.
+             */
+            confirm?: string[];
+        };
+        /** TracedSide */
+        TracedSide: {
+            /** Label */
+            label: string;
+            /** Runs */
+            runs: number;
+            /** Traced At */
+            traced_at: string | null;
+            /**
+             * Iops
+             * @description While stacks were sampled. Not a measurement.
+             */
+            iops: number | null;
+            /**
+             * Latency Ns
+             * @description The engine's own mean, while stages were timed.
+             */
+            latency_ns: number | null;
+            /**
+             * Accounted
+             * @description The sum of the stages, as a share of `latency_ns`.
+             */
+            accounted: number | null;
+            /**
+             * Cost
+             * @description Of all sampled stacks, for each I/O.
+             */
+            cost: number | null;
+        };
+        /** UpgradeHost */
+        UpgradeHost: {
+            /** Host */
+            host: string;
+            /**
+             * Boots
+             * @description Of each of the three profiles.
+             */
+            boots: number;
+            /**
+             * Budget S
+             * @description For the boots from `first_boot` on: those of the latest extension.
+             */
+            budget_s: number;
+            /** First Boot */
+            first_boot: number;
+        };
+        /** UpgradePlan */
+        UpgradePlan: {
+            /** Base */
+            base: string;
+            /** New */
+            new: string;
+            /** Tolerance */
+            tolerance: {
+                [key: string]: number;
+            };
+            /** Detectable */
+            detectable: components["schemas"]["Detectable"][];
+            /**
+             * Run Scale
+             * @description Below 1 where runs were shortened to fit more boots.
+             */
+            run_scale: number;
+            /** Hosts */
+            hosts: components["schemas"]["UpgradeHost"][];
         };
         /** View */
         View: {
@@ -3721,6 +5101,33 @@ export interface components {
             /** Hide Hosts */
             hide_hosts?: boolean | null;
         };
+        /** Step */
+        iolab__enrolment__schemas__Step: {
+            /** Purpose */
+            purpose: string;
+            /** Command */
+            command: string;
+        };
+        /** Step */
+        iolab__investigations__account__Step: {
+            /**
+             * Stage
+             * @enum {string}
+             */
+            stage: "confirm" | "control" | "kernels" | "commits" | "verify";
+            /** Title */
+            title: string;
+            /**
+             * Tested
+             * @default []
+             */
+            tested: components["schemas"]["Tested"][];
+            /**
+             * Outcome
+             * @description Null until the step has ended.
+             */
+            outcome: string | null;
+        };
     };
     responses: never;
     parameters: never;
@@ -3730,6 +5137,51 @@ export interface components {
 }
 export type $defs = Record<string, never>;
 export interface operations {
+    list_audit_entries: {
+        parameters: {
+            query?: {
+                actor?: string | null;
+                action?: string | null;
+                /** @description Such as `sweep 12`, or `sweep` for all sweeps. */
+                object?: string | null;
+                offset?: number;
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AuditEntryOut"][];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     get_session: {
         parameters: {
             query?: never;
@@ -3745,7 +5197,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["UserOut"] | null;
+                    "application/json": components["schemas"]["SessionOut"] | null;
                 };
             };
             /** @description Refused or unavailable; `detail` says why. */
@@ -3787,7 +5239,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["UserOut"];
+                    "application/json": components["schemas"]["SessionOut"];
                 };
             };
             /** @description Refused or unavailable; `detail` says why. */
@@ -3884,6 +5336,328 @@ export interface operations {
             };
         };
     };
+    set_password: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PasswordChange"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_people: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PersonOut"][];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    add_person: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PersonCreate"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["InvitedPerson"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    change_person: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PersonChange"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PersonOut"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    reset_person: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["InvitedPerson"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_tokens: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TokenOut"][];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    create_token: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["TokenCreate"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NewToken"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    revoke_token: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                token_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     get_figure: {
         parameters: {
             query?: {
@@ -3901,6 +5675,7 @@ export interface operations {
                 workload?: string[];
                 case_id?: string[];
                 direction?: string[];
+                group?: string[];
                 tool?: string[];
                 /** @description The cells behind a point of a chart. */
                 cell?: number[];
@@ -3977,6 +5752,7 @@ export interface operations {
                 workload?: string[];
                 case_id?: string[];
                 direction?: string[];
+                group?: string[];
                 tool?: string[];
                 /** @description The cells behind a point of a chart. */
                 cell?: number[];
@@ -4034,6 +5810,7 @@ export interface operations {
                 workload?: string[];
                 case_id?: string[];
                 direction?: string[];
+                group?: string[];
                 tool?: string[];
                 /** @description The cells behind a point of a chart. */
                 cell?: number[];
@@ -4090,6 +5867,7 @@ export interface operations {
                 workload?: string[];
                 case_id?: string[];
                 direction?: string[];
+                group?: string[];
                 tool?: string[];
                 /** @description The cells behind a point of a chart. */
                 cell?: number[];
@@ -4148,6 +5926,7 @@ export interface operations {
                 workload?: string[];
                 case_id?: string[];
                 direction?: string[];
+                group?: string[];
                 tool?: string[];
                 /** @description The cells behind a point of a chart. */
                 cell?: number[];
@@ -4158,6 +5937,8 @@ export interface operations {
                 metric?: string;
                 /** @description A fraction. */
                 threshold?: number;
+                /** @description In place of metric and threshold: any of `throughput=5%`, `p99=15%` and `cpu=10%`. */
+                tolerance?: string[];
             };
             header?: never;
             path?: never;
@@ -4211,6 +5992,7 @@ export interface operations {
                 workload?: string[];
                 case_id?: string[];
                 direction?: string[];
+                group?: string[];
                 tool?: string[];
                 /** @description The cells behind a point of a chart. */
                 cell?: number[];
@@ -4575,6 +6357,7 @@ export interface operations {
                 workload?: string[];
                 case_id?: string[];
                 direction?: string[];
+                group?: string[];
                 tool?: string[];
                 /** @description The cells behind a point of a chart. */
                 cell?: number[];
@@ -4633,6 +6416,7 @@ export interface operations {
                 workload?: string[];
                 case_id?: string[];
                 direction?: string[];
+                group?: string[];
                 tool?: string[];
                 /** @description The cells behind a point of a chart. */
                 cell?: number[];
@@ -4691,6 +6475,7 @@ export interface operations {
                 workload?: string[];
                 case_id?: string[];
                 direction?: string[];
+                group?: string[];
                 tool?: string[];
                 /** @description The cells behind a point of a chart. */
                 cell?: number[];
@@ -5347,6 +7132,210 @@ export interface operations {
             };
         };
     };
+    plan_investigation: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["InvestigationCreate"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["InvestigationPlan"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_investigations: {
+        parameters: {
+            query: {
+                finding: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["InvestigationOut"][];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    start_investigation: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["InvestigationCreate"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["InvestigationOut"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_investigation: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                investigation_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["InvestigationOut"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    cancel_investigation: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                investigation_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["InvestigationOut"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     report_host: {
         parameters: {
             query?: never;
@@ -5774,6 +7763,7 @@ export interface operations {
                 workload?: string[];
                 case_id?: string[];
                 direction?: string[];
+                group?: string[];
                 tool?: string[];
                 /** @description The cells behind a point of a chart. */
                 cell?: number[];
@@ -6424,6 +8414,50 @@ export interface operations {
             };
         };
     };
+    extend_sweep: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                sweep_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Extension"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SweepOut"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     list_jobs: {
         parameters: {
             query?: {
@@ -6504,6 +8538,174 @@ export interface operations {
                 };
                 content: {
                     "text/plain": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    compare_traces: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                finding_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TraceComparison"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    request_traces: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                finding_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["TraceRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SweepOut"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    compare_stacks: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                finding_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Frame"][];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    plan_traces: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                finding_id: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["TraceRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PlanOut"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description Refused or unavailable; `detail` says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
                 };
             };
         };
