@@ -25,7 +25,8 @@ deadline_s = 3600
 def test_a_confounded_finding_leads_to_the_control_boots_that_settle_it(lab):
     lab.grant(GRANTS)
     old, new = lab.kernels
-    boots = [{"kernel": old, "iommu": "off"}, {"kernel": new, "iommu": "translated"}]
+    # The scratch directory is on virtio, which is never translated.
+    boots = [{"kernel": old, "iommu": "off"}, {"kernel": new, "iommu": "passthrough"}]
     lab.finish(lab.submit(cases=[{"workload": "command", "engine": "made-up"}], boots=boots, repeats=2))
     [finding] = lab.stack.json("findings", "--host", HOST, "--metric", "wait")
     assert finding["cause"] == "confounded"
@@ -33,8 +34,8 @@ def test_a_confounded_finding_leads_to_the_control_boots_that_settle_it(lab):
     started = lab.stack.json("investigate", finding["id"])
     runs, reboots = lab.finish(started["kernel_sweep_id"])
 
-    confirming = [(old, "off"), (new, "translated"), (new, "translated"), (old, "off")]
-    controls = [(new, "off"), (old, "translated")]
+    confirming = [(old, "off"), (new, "passthrough"), (new, "passthrough"), (old, "off")]
+    controls = [(new, "off"), (old, "passthrough")]
     observed = {run["boot_id"]: (run["kernel"], run["iommu"]) for run in runs}
     assert [observed[reboot["to_boot_id"]] for reboot in reboots] == confirming + controls
     investigation = lab.stack.json("investigation", started["id"])
