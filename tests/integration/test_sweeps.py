@@ -119,7 +119,7 @@ def test_a_confirmation_holds_only_for_the_drive_that_it_named(api, agent):
 def test_every_preset_plans_on_a_bare_host_and_in_a_full_lab(db, anonymous, api, name):
     PlayedAgent(db, anonymous)
     quick = plan(api, preset=name, scale=load_presets()[name].quick_scale)
-    assert 20 < quick["seconds"] < 90
+    assert 20 < quick["duration_s"] < 90
     assert quick["reboots"] == 0
     assert any("Left out the reboots" in note for note in quick["notes"]) == bool(load_presets()[name].boots)
 
@@ -140,7 +140,7 @@ def test_the_kernel_history_preset_takes_as_long_as_its_study(db, anonymous, api
     PlayedAgent(db, anonymous, targets=[drive(grants=["write", "discard", "tune"])], boots=boots)
     full = plan(api, preset="kernel-history", target="nvme")
     assert (full["jobs"], full["cases"]) == (400, 40)
-    assert 9 < full["seconds"] / 3600 < 11
+    assert 9 < full["duration_s"] / 3600 < 11
 
 
 def test_priority_pausing_draining_and_reserving_decide_what_runs_next(db, api, agent):
@@ -243,7 +243,7 @@ def test_values_out_of_range_are_refused_however_they_arise(api, agent, fields):
 def test_the_plan_counts_preconditioning_before_every_job(api, agent):
     fields = {"target": "nvme", "confirm": ["S1"], "repeats": 10, "runtime_s": 1}
     sweep = submit(api, preparation={"drive": "precondition"}, **fields)
-    assert min(sweep["plan"]["seconds"], sweep["seconds_left"]) > 10 * 5 * 60
+    assert min(sweep["plan"]["duration_s"], sweep["remaining_s"]) > 10 * 5 * 60
     assert sweep["plan"]["bytes_written"] > 2 * 10**12
 
 

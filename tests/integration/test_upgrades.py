@@ -126,7 +126,7 @@ def test_an_undecided_upgrade_says_what_more_to_run_and_is_decided_by_it(db, api
     assert "has not finished" in api.post("/sweeps/1/extend", json={"budget_s": 60}).json()["detail"]
     agent.work()
     more = verdict(api)["more_to_run"]
-    assert (verdict(api)["verdict"], more["hosts"], more["sweep"]) == ("inconclusive", ["lab1"], 1)
+    assert (verdict(api)["verdict"], more["hosts"], more["sweep_id"]) == ("inconclusive", ["lab1"], 1)
     assert "iolab sweeps extend 1 --budget" in iolab("sweeps", "wait", 1).stdout
     assert "allows 3 reboots a day and has had 4" in iolab("sweeps", "extend", 1, "--budget", "1h").stderr
 
@@ -187,7 +187,9 @@ def test_the_plan_keeps_to_budget_and_cap_and_more_time_detects_less(api, host):
     host(reboots_per_day=48, targets=[SCRATCH, drive()])
     usual = {"hosts": "lab1", "preset": "upgrade", "kernels": ["6.1", "6.12"]}
     plans = [api.post("/sweeps/plan", json=usual | {"budget_s": f"{hours}h"}).json() for hours in (1, 2, 8)]
-    assert [one["seconds"] <= hours * 3600 for one, hours in zip(plans, (1, 2, 8), strict=True)] == [True] * 3
+    assert [one["duration_s"] <= hours * 3600 for one, hours in zip(plans, (1, 2, 8), strict=True)] == [
+        True
+    ] * 3
     assert [one["upgrade"]["hosts"][0]["boots"] for one in plans] == [5, 8, 16]
     assert "Shortened the runs" in plans[0]["notes"][-2] and "may end undecided" in plans[0]["notes"][-1]
     sizes = [one["upgrade"]["detectable"][0]["change"] for one in plans]

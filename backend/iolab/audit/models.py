@@ -9,7 +9,7 @@ class AuditEntry(Base):
     __tablename__ = "audit_entries"
 
     id: Mapped[Id]
-    at: Mapped[Now]
+    created_at: Mapped[Now]
     actor: Mapped[str] = mapped_column(index=True)
     action: Mapped[str]
     object: Mapped[str] = mapped_column(index=True)

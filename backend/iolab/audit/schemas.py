@@ -16,7 +16,7 @@ class AuditQuery(Request):
 
 class AuditEntryOut(Response):
     id: int
-    at: datetime
+    created_at: datetime
     actor: str = Field(description="An account's name, `host NAME`, `the proxy` or `the server`.")
     action: str
     object: str

@@ -67,7 +67,7 @@ class Drawing:
         by_kernel = self.x == "kernel" and "kernel" in differing
         marks = setting_marks(samples, self.kept) if by_kernel else []
         marks += {
-            mark.finding: mark for sample in samples for mark in self._findings.get(sample, ())
+            mark.finding_id: mark for sample in samples for mark in self._findings.get(sample, ())
         }.values()
         return Panel(
             title=title,
@@ -126,7 +126,7 @@ class Drawing:
             position = rate.level if rate else None
         best = (phrase(name, sample.place[name]) for name in self.spec.best_over if name in sample.place)
         point = sample.point(key, position, ", ".join(best) or None if sample.boots else None)
-        point.findings = [mark.finding for mark in self._findings.get(sample, ()) if mark.finding]
+        point.findings = [mark.finding_id for mark in self._findings.get(sample, ()) if mark.finding_id]
         if self.baselines:
             point.relative = self.baselines.relative(sample)
             if point.relative and point.relative.confounded:

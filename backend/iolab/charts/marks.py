@@ -78,5 +78,5 @@ def finding_marks(db: Session, samples: Sequence[Sample]) -> dict[Sample, list[M
                     )
                     if all(own) and not spared:
                         x = key_of(sample.place["kernel"])
-                        marks[sample].append(Mark(x=x, kind=finding.kind, text=text, finding=finding.id))
+                        marks[sample].append(Mark(x=x, kind=finding.kind, text=text, finding_id=finding.id))
     return marks

@@ -51,7 +51,7 @@ class Mark(Response):
     x: str
     kind: Literal["setting", "regression", "improvement"]
     text: str
-    finding: int | None = None
+    finding_id: int | None = None
 
 
 class Panel(Response):

@@ -49,9 +49,9 @@ def as_markdown(comparison: Comparison) -> str:
 
 def _advice(comparison: Comparison) -> list[str]:
     more = comparison.more_to_run
-    if not (more and more.sweep and more.budget_s):
+    if not (more and more.sweep_id and more.budget_s):
         return comparison.advice
-    command = f"iolab sweeps extend {more.sweep} --budget {as_budget(more.budget_s)}"
+    command = f"iolab sweeps extend {more.sweep_id} --budget {as_budget(more.budget_s)}"
     return [*comparison.advice, f"To do so: {command} --host {','.join(more.hosts)}"]
 
 

@@ -210,7 +210,10 @@ def audit(
     elif entries:
         print_table(
             ["When", "Actor", "Action", "Object", "Details"],
-            ([_time(e["at"]), e["actor"], e["action"], e["object"], e["details"]] for e in entries.values()),
+            (
+                [_time(e["created_at"]), e["actor"], e["action"], e["object"], e["details"]]
+                for e in entries.values()
+            ),
         )
     else:
         print("No entry matches.")

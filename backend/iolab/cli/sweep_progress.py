@@ -51,7 +51,7 @@ def wait_for(client: Client, sweep: dict[str, Any]) -> dict[str, Any]:
         while sweep["state"] not in ("done", "cancelled"):
             left = sum(sweep["progress"].get(state, 0) for state in ("queued", "running"))
             bar.update(
-                task, completed=sweep["jobs"] - left, description=f"{in_words(sweep['seconds_left'])} left"
+                task, completed=sweep["jobs"] - left, description=f"{in_words(sweep['remaining_s'])} left"
             )
             time.sleep(_POLL_SECONDS)
             try:

@@ -22,7 +22,7 @@ def describe_cost(plan: dict[str, Any]) -> str:
     parts = [
         f"{plan['jobs']:,} {'job' if plan['jobs'] == 1 else 'jobs'}",
         f"{plan['reboots']} reboots" if plan["reboots"] else "",
-        f"about {in_words(plan['seconds'])}",
+        f"about {in_words(plan['duration_s'])}",
         f"about {written / 1e12:,.1f} TB written" if written >= 1e12 else "",
         f"about {written / 1e9:,.0f} GB written" if 1e9 <= written < 1e12 else "",
     ]

@@ -27,7 +27,7 @@ schedules = typer.Typer(
 def _print_sweeps(listed: list[dict[str, Any]]) -> None:
     def row(sweep: dict[str, Any]) -> list[object]:
         progress = ", ".join(f"{count} {state}" for state, count in sorted(sweep["progress"].items()))
-        left = in_words(sweep["seconds_left"]) if sweep["seconds_left"] else ""
+        left = in_words(sweep["remaining_s"]) if sweep["remaining_s"] else ""
         return [sweep["id"], sweep["title"], ", ".join(sweep["hosts"]), sweep["state"], progress, left]
 
     print_table(["Id>", "Title", "Hosts", "State", "Jobs", "Left>"], map(row, listed))
@@ -127,7 +127,7 @@ def extend(
     client, hosts = Client(), split_commas(host, "host")
     plan = client.get(f"/sweeps/{sweep_id}")["plan"]
     drives = [drive for drive in plan["drives"] if drive["host"] in hosts or not hosts]
-    at_risk = plan | {"drives": drives, "notes": [], "upgrade": None, "seconds": parse_duration(budget)}
+    at_risk = plan | {"drives": drives, "notes": [], "upgrade": None, "duration_s": parse_duration(budget)}
     warn_of(at_risk)
     body = {"budget_s": budget, "hosts": hosts, "confirm": ask_for_drives(at_risk, confirm or [])}
     sweep = client.post(f"/sweeps/{sweep_id}/extend", json=body)

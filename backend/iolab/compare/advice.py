@@ -81,12 +81,12 @@ def more_to_run(
             boots[name] = max(map(_more_boots, noisy))
     if not boots:
         return sentences, None
-    more = MoreToRun(hosts=list(boots), boots=max(boots.values()), sweep=None, budget_s=None)
+    more = MoreToRun(hosts=list(boots), boots=max(boots.values()), sweep_id=None, budget_s=None)
     if upgrade and upgrade.sweep.control != "cancelled":
         paces = {name: seconds_a_boot(db, upgrade.sweep, name) or 0 for name in boots}
         # One boot more, for the way back to the default.
         seconds = max((BOOTS_A_PASS * boots[name] + 1) * pace for name, pace in paces.items())
-        more.sweep, more.budget_s = upgrade.sweep.id, rounded_budget(seconds / PLANNED_SHARE)
+        more.sweep_id, more.budget_s = upgrade.sweep.id, rounded_budget(seconds / PLANNED_SHARE)
     return [
         *sentences,
         f"Boot each side about {more.boots} more times on {joined(more.hosts, most=12)}.",

@@ -86,7 +86,7 @@ class HostVerdict(Response):
 class MoreToRun(Response):
     hosts: list[str]
     boots: int = Field(description="More for each side.")
-    sweep: int | None = Field(description="The upgrade that can be extended by them.")
+    sweep_id: int | None = Field(description="The upgrade that can be extended by them.")
     budget_s: float | None
 
 

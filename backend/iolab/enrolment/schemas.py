@@ -18,7 +18,7 @@ class NewEnrolment(Request):
         return name
 
 
-class Step(Response):
+class EnrolmentStep(Response):
     purpose: str
     command: str
 
@@ -27,5 +27,5 @@ class EnrolmentOut(Response):
     host: str
     token: str = Field(description="Shown only this once.")
     expires_at: datetime
-    steps: list[Step] = Field(description="To paste into a shell on the host, in order.")
+    steps: list[EnrolmentStep] = Field(description="To paste into a shell on the host, in order.")
     warnings: list[str]

@@ -7,12 +7,12 @@ from urllib.parse import urlsplit
 
 from iolab.enrolment.bundle import TOP
 from iolab.enrolment.certificates import pins_of
-from iolab.enrolment.schemas import Step
+from iolab.enrolment.schemas import EnrolmentStep
 from iolab.settings import get_settings
 from iolab_agent.enrolment.files import UNIT
 
 
-def steps_for(token: str) -> list[Step]:
+def steps_for(token: str) -> list[EnrolmentStep]:
     settings = get_settings()
     pins = pins_of(settings.tls_certificate) if settings.tls_certificate else None
     curl = ["curl", "-fsS", "--noproxy", "*"]
@@ -23,12 +23,12 @@ def steps_for(token: str) -> list[Step]:
         enroll += ["--fingerprint", pins.certificate]
     curl += ["-H", f"Authorization: Bearer {token}", f"{settings.public_url}/api/v1/agent/bundle"]
     return [
-        Step(
+        EnrolmentStep(
             purpose=f"Install the agent. It needs no Python, only Linux on {os.uname().machine}.",
             command=f"{shlex.join(curl)} | sudo tar -xz -C /opt",
         ),
-        Step(purpose="Enrol the host. The token works once.", command=shlex.join(enroll)),
-        Step(
+        EnrolmentStep(purpose="Enrol the host. The token works once.", command=shlex.join(enroll)),
+        EnrolmentStep(
             purpose="Grant drives and reboots in /etc/iolab/agent.toml if you wish, then start the agent.",
             command=f"sudo systemctl enable /etc/iolab/{UNIT} && sudo systemctl restart {UNIT}",
         ),

@@ -34,9 +34,9 @@ def _request_traces(db: Session, investigation: Investigation) -> None:
     cost, agent = plan_traces(db, investigation.finding_id), db.get(Agent, investigation.host_id)
     if investigation.automatic:
         left = budget.left_of(db, agent) if agent else None
-        if left is None or cost.reboots > left.reboots or cost.seconds > left.seconds:
+        if left is None or cost.reboots > left.reboots or cost.duration_s > left.seconds:
             return
     drive = investigation.recipe["drive"]
     request_traces(db, investigation.finding_id, investigation.author, [drive] if drive else [])
     investigation.reboots += cost.reboots
-    investigation.seconds += cost.seconds
+    investigation.seconds += cost.duration_s

@@ -277,7 +277,9 @@ class _Planner:
             host=self._finding.host, target=target.name, name=target.drive_name(), model=model
         )
         drives = [drive] if recipe.drive else []
-        return cost.model_copy(update={"seconds": cost.seconds + building, "drives": drives, "notes": notes})
+        return cost.model_copy(
+            update={"duration_s": cost.duration_s + building, "drives": drives, "notes": notes}
+        )
 
 
 def _step(stage: Stage, runs: bool, text: str) -> PlannedStep:

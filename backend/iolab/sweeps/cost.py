@@ -128,7 +128,7 @@ def estimate(db: Session, jobs: Sequence[PlannedJob]) -> PlanOut:
         jobs=len(jobs),
         cases=len({job.spec.case.identity() for job in {job.repeat_group: job for job in jobs}.values()}),
         reboots=sum(reboots.values()),
-        seconds=max(
+        duration_s=max(
             busy + reboot_seconds(db, host_id) * reboots.get(host_id, 0) for host_id, busy in seconds.items()
         ),
         bytes_written=bytes_written,

@@ -44,7 +44,7 @@ class PlanOut(Response):
     jobs: int
     cases: int
     reboots: int
-    seconds: float = Field(description="On the busiest host, with rests and reboots, if no case stops early.")
+    duration_s: float = Field(description="On the busiest host, reboots included, if no case stops early.")
     bytes_written: float = Field(description="An estimate, from each target's speed so far.")
     drives: list[DriveAtRisk] = Field(description="The drives whose contents the sweep destroys.")
     notes: list[str] = Field(description="What was left out or changed, and why.")
@@ -58,7 +58,7 @@ class SweepOut(Response):
     state: SweepState
     jobs: int
     progress: dict[JobState, int]
-    seconds_left: float
+    remaining_s: float
     hosts: list[str]
     priority: int
     author: str

@@ -118,7 +118,7 @@ def describe(db: Session, sweeps: Sequence[Sweep]) -> list[SweepOut]:
                 "state": _state(sweep, progress[sweep.id]),
                 "jobs": progress[sweep.id].total(),
                 "progress": progress[sweep.id],
-                "seconds_left": max(left[sweep.id].values(), default=0),
+                "remaining_s": max(left[sweep.id].values(), default=0),
                 "hosts": sweep.spec["hosts"],
             }
         )

@@ -15,7 +15,7 @@ from iolab.upgrades.record import is_running
 from iolab.upgrades.steering import upgrade_of
 from iolab_agent.errors import InputError
 
-_TOTALS = ("jobs", "reboots", "seconds", "bytes_written")
+_TOTALS = ("jobs", "reboots", "duration_s", "bytes_written")
 
 
 def extend(db: Session, sweep: Sweep, request: Extension) -> None:

@@ -154,7 +154,7 @@ def _costs(db: Session, host: Host, work: Work) -> Costs:
     def one_boot(rounds: int) -> list[PlannedJob]:
         return host_jobs(host.id, replace(work, hourly_rest_s=0), [(BootProfile(), rounds)], random.Random(0))
 
-    once, twice = (estimate(db, one_boot(rounds)).seconds for rounds in (1, 2))
+    once, twice = (estimate(db, one_boot(rounds)).duration_s for rounds in (1, 2))
     reboot = reboot_seconds(db, host.id)
     return Costs(
         reboot=reboot,

@@ -4625,7 +4625,7 @@ export interface components {
                 [key: string]: number;
             };
             /** Seconds Left */
-            seconds_left: number;
+            remaining_s: number;
             /** Hosts */
             hosts: string[];
             /** Priority */

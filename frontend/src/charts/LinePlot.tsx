@@ -183,7 +183,7 @@ function Regressions({ figure, panel }: Pick<Props, "figure" | "panel">) {
   const [across, up] = [useXAxisScale(), useYAxisScale()];
   if (!across || !up) return null;
   const keys = ticksOf(figure, panel).map((tick) => tick.key);
-  const regressions = panel.marks.filter((mark) => mark.kind === "regression").map((mark) => mark.finding);
+  const regressions = panel.marks.filter((mark) => mark.kind === "regression").map((mark) => mark.finding_id);
   const place = (point?: Point) => {
     const drawn = point && plotted(figure, point);
     return drawn && `${across(point.position)} ${up(drawn.value)}`;

@@ -112,12 +112,12 @@ function Footnotes({ figure, panel }: Pick<Props, "figure" | "panel">) {
       {findings.map((mark) => {
         const name = `Finding ${findingSign(mark)}`;
         return (
-          <li key={mark.finding} data-tone={mark.kind === "regression" ? "bad" : "good"} data-finding>
+          <li key={mark.finding_id} data-tone={mark.kind === "regression" ? "bad" : "good"} data-finding>
             <b>
               {frozen ? (
                 name
               ) : (
-                <Link to="/findings/$id" params={{ id: String(mark.finding) }}>
+                <Link to="/findings/$id" params={{ id: String(mark.finding_id) }}>
                   {name}
                 </Link>
               )}

@@ -32,10 +32,10 @@ export const isPercent = (figure: Figure) => isRelative(figure) && figure.spec.r
 
 export const pointsOf = (panel: Panel) => panel.lines.flatMap((line) => line.points);
 
-export const findingsOf = (panel: Panel) => panel.marks.filter((mark) => mark.finding !== null);
+export const findingsOf = (panel: Panel) => panel.marks.filter((mark) => mark.finding_id !== null);
 
 export const findingSign = (mark: Schemas["Mark"]) =>
-  `${mark.kind === "regression" ? "▼" : "▲"}${mark.finding}`;
+  `${mark.kind === "regression" ? "▼" : "▲"}${mark.finding_id}`;
 
 export function metricOf(figure: Figure, point: Point | undefined): Metric {
   const found = figure.metrics.find((metric) => metric.name === point?.metric) ?? figure.metrics[0];

@@ -101,7 +101,7 @@ function Plan({ plan }: { plan: Schemas["InvestigationPlan"] }) {
       {cost && (
         <Facts
           facts={[
-            ["Time", `about ${formatDuration(cost.seconds)}, if every step is needed`],
+            ["Time", `about ${formatDuration(cost.duration_s)}, if every step is needed`],
             ["Reboots", cost.reboots ? `about ${formatNumber(cost.reboots)}` : "none"],
             ["Written", cost.bytes_written ? `about ${formatBytes(cost.bytes_written)}` : "nothing"],
           ]}

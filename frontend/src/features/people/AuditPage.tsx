@@ -27,7 +27,7 @@ const narrowing = (name: "actor" | "action" | "object") => (entry: Schemas["Audi
 );
 
 const COLUMNS: Column<Schemas["AuditEntryOut"]>[] = [
-  { title: "When", cell: (entry) => formatTime(entry.at), kind: "nowrap" },
+  { title: "When", cell: (entry) => formatTime(entry.created_at), kind: "nowrap" },
   { title: "Actor", cell: narrowing("actor"), kind: "nowrap" },
   { title: "Action", cell: (entry) => entry.action, kind: "nowrap" },
   { title: "Object", cell: narrowing("object"), kind: "nowrap" },

@@ -71,7 +71,7 @@ function Cost({ plan }: { plan: Schemas["PlanOut"] }) {
           ["Cases", formatNumber(plan.cases)],
           ["Jobs", formatNumber(plan.jobs)],
           ["Reboots", formatNumber(plan.reboots)],
-          ["Time", `about ${formatDuration(plan.seconds)}`],
+          ["Time", `about ${formatDuration(plan.duration_s)}`],
           ["Written", plan.bytes_written ? `about ${formatBytes(plan.bytes_written)}` : "nothing"],
         ]}
       />

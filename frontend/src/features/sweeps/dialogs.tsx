@@ -48,7 +48,7 @@ export function StartDialog({ title, spec, plan, onClose }: Props & { title: str
       <Text>
         {plural(plan.jobs, "job")}
         {plan.reboots > 0 && ` and ${plural(plan.reboots, "reboot")}`}, in about{" "}
-        {formatDuration(plan.seconds)}.
+        {formatDuration(plan.duration_s)}.
       </Text>
       {fields}
     </ConfirmDialog>

@@ -24,7 +24,7 @@ function describeProgress(sweep: Sweep): string {
   const trouble = (["unsupported", "failed", "skipped"] as const)
     .filter((state) => sweep.progress[state])
     .map((state) => `${formatNumber(sweep.progress[state])} ${state}`);
-  const left = isActive(sweep) ? [`about ${formatDuration(Math.ceil(sweep.seconds_left))} left`] : [];
+  const left = isActive(sweep) ? [`about ${formatDuration(Math.ceil(sweep.remaining_s))} left`] : [];
   return [`${formatNumber(finishedJobs(sweep))} of ${plural(sweep.jobs, "job")}`, ...trouble, ...left].join(
     " · ",
   );

@@ -38,7 +38,7 @@ export function TraceDialog({ id, onClose }: { id: number; onClose: () => void }
             <Text>
               {plural(plan.jobs, "diagnostic run")}
               {plan.reboots > 0 && ` and ${plural(plan.reboots, "reboot")}`}, in about{" "}
-              {formatDuration(plan.seconds)}.
+              {formatDuration(plan.duration_s)}.
             </Text>
             {plan.notes.map((note) => (
               <Notice key={note} tone="warn" fz="xs">

@@ -32,7 +32,7 @@ export function UpgradeVerdict({ sweep, upgrade }: { sweep: Sweep; upgrade: Sche
       {(comparison) => (
         <Verdict comparison={comparison}>
           <Group gap="xs" mt={4}>
-            {canOperate && comparison.more_to_run?.sweep && (
+            {canOperate && comparison.more_to_run?.sweep_id && (
               <ExtendButton sweep={sweep} more={comparison.more_to_run} />
             )}
             <ButtonLink to="/compare" search={request} variant="default">
