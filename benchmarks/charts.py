@@ -40,7 +40,7 @@ QUERIES = {
     "heat map, a whole host": "figure?host={host}&best_over=iodepth&kind=heatmap&baseline=kernel:previous",
     "IOPS against depth": "figure?host={host}&kernel=6.24.0&x=iodepth",
     "one series on 20 hosts": "figure?rw=randread&iodepth=32&engine=io_uring&facet=host",
-    "which engine": "engine-advice?host={host}&budget_us=500",
+    "which engine": "engine-advice?host={host}&max_latency_ns=500000",
     "default view, no filter": "view",
     "facet counts, no filter": "facets",
 }
@@ -77,7 +77,7 @@ def served(listener: socket.socket) -> Iterator[httpx.Client]:
     with new_session() as db:
         headers = {"Authorization": f"Bearer {auth.issue_token(db, auth.ensure_admin(db), 'api')}"}
         db.commit()
-    command = [sys.executable, "-m", "iolab", "serve", "--fd", str(listener.fileno())]
+    command = [sys.executable, "-m", "iolab.local.gated_api", str(listener.fileno())]
     url = f"{os.environ['IOLAB_PUBLIC_URL']}/api/v1/"
     with subprocess.Popen(command, pass_fds=[listener.fileno()]) as server:
         try:

@@ -231,7 +231,7 @@ def measure(home: Path, run: dict[str, Any], seconds: float, replicas: int) -> t
     with reserved(LOOPBACK, port := free_port()) as listener:
         listener.listen(socket.SOMAXCONN)
         fd = listener.fileno()
-        serve: list[str | Path] = [BIN / "iolab", "serve", "--fd", str(fd)]
+        serve: list[str | Path] = [sys.executable, "-m", "iolab.local.gated_api", str(fd)]
         apis = [Process("API", serve, home / "api.log", inherited_fds=[fd]) for _ in range(replicas)]
         with started(*apis, Process("worker", [BIN / "iolab", "worker"], home / "worker.log")):
             agents = {name: Agent(port, credentials, run) for name, credentials in hosts.items()}

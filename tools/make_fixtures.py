@@ -23,6 +23,7 @@ from uuid import uuid4
 import httpx
 import sqlalchemy as sa
 
+import reference
 from iolab.bootstrap import bootstrap
 from iolab.db import new_session
 from iolab.enrolment.own_certificate import write_own_certificate
@@ -314,6 +315,7 @@ def make(out: Path, home: Path) -> None:
         for form in ("csv", "json"):
             (out / f"export.{form}").write_bytes(api.http.get(f"exports/runs.{form}").content)
         (out / "openapi.json").write_bytes(api.http.get("openapi.json").content)
+        (out / "commands.json").write_text(json.dumps(reference.options(), indent=1))
         paths = [*LASTING_PAGES, f"result-sets/{result_set}", f"runs/{api('GET', 'runs')['runs'][0]['id']}"]
         server = {
             "token": token,

@@ -31,6 +31,15 @@ def commands(name: str, command: Any) -> Iterator[tuple[str, Any]]:
         yield from commands(f"{name} {word}", each)
 
 
+def options() -> dict[str, list[str]]:
+    """Every command's options, which later versions must keep."""
+    return {
+        name: sorted(word for one in command.params for word in one.opts if word.startswith("-"))
+        for program, app in _PROGRAMS.items()
+        for name, command in commands(program, typer.main.get_command(app))
+    }
+
+
 def _first_paragraph(text: str) -> str:
     return " ".join(text.partition("\n\n")[0].split()).replace("|", "\\|")
 
@@ -58,6 +67,8 @@ def _caller(route: APIRoute) -> str:
         if dependant.call in _ROLES:
             return _ROLES[dependant.call]
         pending += dependant.dependencies
+    if "enrolment" in route.tags:
+        return "one-time token"
     return "agent" if route.path.startswith("/agent/") else "anyone¹"
 
 

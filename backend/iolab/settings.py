@@ -1,13 +1,26 @@
 """The server's settings, read from `IOLAB_*` environment variables."""
 
+import re
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import SplitResult, urlsplit
 
 from pydantic import Field, IPvAnyNetwork, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from iolab_agent.errors import InputError
+
+
+def as_origin(url: str) -> SplitResult | None:
+    """None unless the URL is a scheme, a name and perhaps a port."""
+    with suppress(ValueError):
+        parts = urlsplit(url.rstrip("/").lower())
+        plain = re.fullmatch(r"https?://(\w[\w.-]{0,200}|\[[0-9a-f:]+\])(:\d+)?", parts.geturl(), re.ASCII)
+        if plain and parts.port != 0:
+            return parts
+    return None
 
 
 class Settings(BaseSettings):
@@ -60,9 +73,9 @@ class Settings(BaseSettings):
     @field_validator("public_url")
     @classmethod
     def _plain_origin(cls, url: str) -> str:
-        if not url.startswith(("http://", "https://")):
-            raise ValueError("must start with http:// or https://")
-        return url.rstrip("/")
+        if parts := as_origin(url):
+            return parts.geturl()
+        raise ValueError("a scheme, name and port, such as https://lab.example.org:8000")
 
 
 @cache

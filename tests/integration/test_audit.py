@@ -58,6 +58,24 @@ def test_it_tells_who_scheduled_cancelled_invalidated_and_published(db, api, ano
     ]
 
 
+def test_an_entry_cannot_be_coloured_by_what_the_route_ignores(db, api, anonymous, news):
+    PlayedAgent(db, anonymous)
+    submit(api)
+    news()
+    api.patch("/sweeps/1?paused=true", json={"priority": 5}).raise_for_status()
+    [entry] = news(details=True)
+    assert "priority=5" in entry and "paused" not in entry
+
+
+def test_a_long_schedule_keeps_the_drive_that_was_confirmed(db, api, anonymous, news):
+    PlayedAgent(db, anonymous, targets=[drive("S1")])
+    cases = [{"engine": "psync", "rw": "write", "block_size": 4096 * times} for times in range(1, 20)]
+    sweep = {"hosts": "lab1", "target": "nvme", "cases": cases, "confirm": ["S1"]}
+    news()
+    api.post("/schedules", json={"sweep": sweep, "cron": "0 3 * * 6", "time_zone": "UTC"}).raise_for_status()
+    assert 'confirm=["S1"]' in news(details=True)[0]
+
+
 def test_it_tells_who_granted_roles_tokens_and_enrolments(api, anonymous, news):
     news()
     api.post("/people", json={"name": "ada"})

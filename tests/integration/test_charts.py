@@ -221,7 +221,7 @@ def test_engines_are_ranked_within_the_budget_and_ties_are_called_ties(db, api):
         *repeats(100, engine="psync", iodepth=1, p99_ns=20_000),
         *repeats(800, engine="posixaio", iodepth=4, p99_ns=900_000),
     )
-    (ranking,) = get(api, "/engine-advice", budget_us=100)["rankings"]
+    (ranking,) = get(api, "/engine-advice", max_latency_ns=100_000)["rankings"]
     ranks = [(row["engine"], row["rank"]) for row in ranking["engines"]]
     assert ranks == [("libaio", 1), ("io_uring", 1), ("psync", 3), ("posixaio", None)]
     assert ranking["verdict"] == "libaio and io_uring tie."

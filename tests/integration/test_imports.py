@@ -216,7 +216,7 @@ def test_the_command_reads_standard_input_and_retags_and_withdraws(iolab, api):
 
     assert "passthrough" in iolab("imports", "retag", 1, "--iommu", "pt").stdout
     assert iolab("imports", "withdraw", 1).returncode == 0
-    assert "withdrawn" in iolab("imports", "list").stdout
+    assert "withdrawn" in iolab("imports").stdout
     assert stored(api) == []
 
 

@@ -26,6 +26,7 @@ from iolab_agent.service.server import Server
 from iolab_agent.service.spool import Spool
 from tests.support.compatibility import breaking_changes, lost_values
 from tests.support.shared import PROJECT
+from tools.reference import options
 
 VERSIONS = PROJECT / "tests/fixtures/versions"
 # Where a run came from, which an import into another server does not keep.
@@ -63,6 +64,13 @@ def test_this_version_has_left_its_own_fixtures():
 
 def test_the_api_breaks_no_client_of_it(old, app):
     assert breaking_changes(read(old, "openapi.json"), app.openapi()) == []
+
+
+def test_its_commands_and_options_are_all_still_there(old):
+    today = options()
+    held = read(old, "commands.json")
+    assert "--fail-on-regression" in held["iolab compare"]
+    assert [name for name in held if name not in today or not set(held[name]) <= set(today[name])] == []
 
 
 def test_its_backup_opens_whole(old, restored, db, tmp_path):

@@ -78,6 +78,9 @@ class Change:
         except KeyError:
             thing = self.path
         rest = {name: value for name, value in self.fields.items() if f"{{{name}}}" not in pattern}
+        if isinstance(rest.get("sweep"), Mapping):  # A schedule's, whose `confirm` must not be cut off.
+            sweep = rest.pop("sweep")
+            rest |= sweep
         return action if isinstance(action, str) else action(self.fields), thing, describe(rest)
 
 

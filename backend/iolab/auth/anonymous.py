@@ -31,6 +31,7 @@ _OPEN_ROUTES = frozenset(
     ]
 )
 _EMPTIED = ("comments", "notifications")
+_IDS = ("id", "case_id", "boot_id")
 _SERIALS = "iolab.serials_to_hide"
 
 _known: tuple[tuple[object, ...], list[str]] = ((), [])
@@ -60,10 +61,14 @@ def _filtered(body: bytes, serials: list[str]) -> bytes:
     pattern = re.compile("|".join(map(re.escape, sorted(serials, key=len, reverse=True))), re.IGNORECASE)
     hide = cache(lambda text: pattern.sub("hidden", text) if serials else text)
 
+    def field(name: str, value: object) -> object:
+        # A virtual drive's serial can be as plain as 0000, which must not garble an id.
+        return [] if name in _EMPTIED else value if name in _IDS else walk(value)
+
     def walk(data: object) -> object:
         if isinstance(data, dict):
             kept = (name for name in data if name not in SERIAL_FACTS)
-            return {hide(name): [] if name in _EMPTIED else walk(data[name]) for name in kept}
+            return {name: field(name, data[name]) for name in kept}
         if isinstance(data, list):
             return [walk(item) for item in data]
         return hide(data) if isinstance(data, str) else data

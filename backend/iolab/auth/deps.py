@@ -69,11 +69,14 @@ MaybeUser = Annotated[User | None, Depends(_signed_in_user)]
 
 
 async def _fields(request: Request) -> dict[str, Any]:
-    body = None
-    if request.scope["route"].body_field:  # Then it has been read already.
+    route, body = request.scope["route"], None
+    # What the route ignores must not colour its audit entry.
+    heeded = {parameter.alias for parameter in route.dependant.query_params}
+    query = {name: value for name, value in request.query_params.items() if name in heeded}
+    if route.body_field:  # Then it has been read already.
         with suppress(ValueError, RecursionError):
             body = await request.json()
-    return {**request.query_params, **(body if isinstance(body, dict) else {}), **request.path_params}
+    return {**query, **(body if isinstance(body, dict) else {}), **request.path_params}
 
 
 def _at_least(role: Role) -> Callable[..., Awaitable[User]]:

@@ -45,7 +45,7 @@ def change(db: Session, name: str, asked: PersonChange) -> User:
     if user.name == ADMIN and (asked.disabled or asked.role not in (None, "admin")):
         raise ConflictError(
             f"The account {ADMIN} stays an admin, so that the last one cannot be removed: "
-            "revoke its tokens instead."
+            "revoke its tokens and reset it instead."
         )
     if asked.role not in (None, user.role):
         audit.record(db, "granted", f"account {user.name}", f"role {asked.role}, was {user.role}")

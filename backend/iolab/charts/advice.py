@@ -35,7 +35,7 @@ class AdviceQuery(CellFilter):
     """Without a host or a kernel, the leading host and its newest kernel are taken."""
 
     latency: Literal["p50_ns", "p99_ns", "p999_ns", "mean_ns"] = "p99_ns"
-    budget_us: float | None = Field(default=None, gt=0, le=1e12)
+    max_latency_ns: float | None = Field(default=None, gt=0, le=1e15)
 
 
 def advise(db: Session, query: AdviceQuery) -> EngineAdvice:
@@ -77,7 +77,7 @@ def _choose(
     """An engine's row, and its throughput if it is in the running."""
     sound = [case for case in cases if case["iops"].sound and case["iops"].level > 0]
     timed = [case for case in sound if case[query.latency].sound]
-    budget = query.budget_us and query.budget_us * 1000
+    budget = query.max_latency_ns
     within = [case for case in timed if case[query.latency].level <= budget] if budget else sound
     note = None
     if within:

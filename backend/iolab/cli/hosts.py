@@ -18,17 +18,9 @@ HostName = Annotated[str, typer.Argument(metavar="NAME", help="The host's name i
 
 
 @hosts.callback(invoke_without_command=True)
-def without_command(context: typer.Context, as_json: JsonFlag = False) -> None:
-    if context.invoked_subcommand is None:
-        list_hosts(as_json)
-
-
-@hosts.command("list")
-def list_hosts(as_json: JsonFlag = False) -> None:
-    """Show each host's state, kernel and targets. Also what `iolab hosts` alone does.
-
-    Example: iolab hosts list --json
-    """
+def list_hosts(context: typer.Context, as_json: JsonFlag = False) -> None:
+    if context.invoked_subcommand is not None:
+        return
     found = Client().get("/hosts")
     if as_json:
         print_json(found)

@@ -27,7 +27,7 @@ Target = Annotated[str | None, typer.Option(help="Its device or directory, by an
 Kernel = Annotated[str | None, typer.Option(help="Its kernel release, as `uname -r` prints it.")]
 Iommu = Annotated[str | None, typer.Option(help="off, passthrough (pt), translated (on) or unknown.")]
 PollQueues = Annotated[int | None, typer.Option(help="The NVMe poll queues that were set up.")]
-ImportId = Annotated[int, typer.Argument(metavar="ID", min=1, help="From `iolab imports list`.")]
+ImportId = Annotated[int, typer.Argument(metavar="ID", min=1, help="From `iolab imports`.")]
 
 _UNSTATED = "For files that do not state it."
 
@@ -152,7 +152,9 @@ def _whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
         yield from lines
 
 
-past = typer.Typer(help="List, retag or withdraw past imports.", no_args_is_help=True, rich_markup_mode=None)
+past = typer.Typer(
+    help="List, retag or withdraw past imports.\n\nExample: iolab imports", rich_markup_mode=None
+)
 
 
 def _print_imports(imports: list[dict[str, Any]]) -> None:
@@ -165,12 +167,10 @@ def _print_imports(imports: list[dict[str, Any]]) -> None:
     print_table(headers, map(row, imports))
 
 
-@past.command("list")
-def list_imports(as_json: JsonFlag = False) -> None:
-    """List imports, newest first.
-
-    Example: iolab imports list --json
-    """
+@past.callback(invoke_without_command=True)
+def list_imports(context: typer.Context, as_json: JsonFlag = False) -> None:
+    if context.invoked_subcommand is not None:
+        return
     client, imports = Client(), list[dict[str, Any]]()
     while page := client.get("/imports", params={"offset": len(imports), "limit": 1000}):
         imports += page

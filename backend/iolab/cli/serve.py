@@ -6,12 +6,13 @@ The server's modules are imported inside the commands, so that all other command
 import gc
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from iolab.cli.client import Client
 from iolab_agent import __version__
+from iolab_agent.cli.support import JsonFlag, print_json
 
 HeartbeatFile = Annotated[
     Path | None,
@@ -36,12 +37,16 @@ def _prepare(command: str) -> None:
 def serve(
     listen: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 8000,
-    fd: Annotated[int | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Run the API and the UI against IOLAB_DATABASE_URL and IOLAB_REDIS_URL, migrating first.
 
     Example: iolab serve --listen 0.0.0.0 --port 8000
     """
+    run_api(host=listen, port=port)
+
+
+def run_api(**where: Any) -> None:
+    """`where` is uvicorn's `host` and `port`, or the `fd` of a socket."""
     import uvicorn
 
     from iolab.app import create_app
@@ -54,9 +59,7 @@ def serve(
     _prepare("serve")
     uvicorn.run(
         create_app(),
-        host=listen,
-        port=port,
-        fd=fd,
+        **where,
         ssl_certfile=certificate if key else None,
         ssl_keyfile=key,
         log_config=None,
@@ -96,9 +99,13 @@ def scheduler(heartbeat_file: HeartbeatFile = None) -> None:
     run_scheduler(heartbeat)
 
 
-def sign_in() -> None:
+def sign_in(as_json: JsonFlag = False) -> None:
     """Print a link that signs one browser in.
 
     Example: iolab sign-in
     """
-    print(Client().post("/sign-in-links")["url"])
+    link = Client().post("/sign-in-links")
+    if as_json:
+        print_json(link)
+    else:
+        print(link["url"])

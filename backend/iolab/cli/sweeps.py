@@ -159,9 +159,11 @@ def list_schedules(context: typer.Context, as_json: JsonFlag = False) -> None:
 
 
 @schedules.command()
-def remove(schedule_id: Annotated[int, typer.Argument(metavar="ID")]) -> None:
+def remove(schedule_id: Annotated[int, typer.Argument(metavar="ID")], as_json: JsonFlag = False) -> None:
     """Remove a schedule. The sweeps that it submitted stay.
 
     Example: iolab schedules remove 2
     """
     Client().call("DELETE", f"/schedules/{schedule_id}")
+    if as_json:
+        print_json({"id": schedule_id})

@@ -1,4 +1,4 @@
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Annotated
 
 from anyio import Semaphore
@@ -8,18 +8,27 @@ from sqlalchemy.orm import Session
 
 from iolab.db import POOL_SIZE, new_session
 
-_turns = RunVar[Semaphore]("turns")
+
+def _queue(places: int) -> Callable[[], AsyncIterator[None]]:
+    """A dependency that lets this many requests through at once."""
+    turns = RunVar[Semaphore]("turns")
+
+    async def wait_for_turn() -> AsyncIterator[None]:
+        if turns.get(None) is None:
+            turns.set(Semaphore(places))
+        async with turns.get():
+            yield
+
+    return wait_for_turn
 
 
-async def _wait_for_turn() -> AsyncIterator[None]:
-    """Requests beyond the pool wait here, not in threads, which those with a connection need to finish."""
-    if _turns.get(None) is None:
-        _turns.set(Semaphore(POOL_SIZE))
-    async with _turns.get():
-        yield
+# Requests beyond the pool wait here, not in threads, which those with a connection need to finish.
+_TURN = Depends(_queue(POOL_SIZE))
+# An upload or download keeps its turn for as long as its client likes, so few may have one.
+TRANSFER = Depends(_queue(POOL_SIZE // 2))
 
 
-def _session(turn: Annotated[None, Depends(_wait_for_turn)]) -> Iterator[Session]:
+def _session(turn: Annotated[None, _TURN]) -> Iterator[Session]:
     with new_session() as db:
         yield db
 

@@ -6,10 +6,13 @@ from urllib.parse import quote
 
 from fastapi.responses import StreamingResponse
 
+from iolab.http.deps import TRANSFER
+
 
 def download_of(media_type: str) -> dict[str, Any]:
     """The arguments that describe such a route."""
-    return {"response_class": StreamingResponse, "responses": {200: {"content": {media_type: {}}}}}
+    responses = {200: {"content": {media_type: {}}}}
+    return {"response_class": StreamingResponse, "responses": responses, "dependencies": [TRANSFER]}
 
 
 def download(content: Iterator[bytes], name: str, media_type: str) -> StreamingResponse:

@@ -197,5 +197,5 @@ def _refuse_other_tags(run: Run, stored: tuple[Any, ...]) -> None:
     if differences:
         raise InputError(
             f"These results were already imported with {'; '.join(differences)}."
-            " To correct the tags, retag that import: see iolab imports list and iolab imports retag."
+            " To correct the tags, retag that import: see iolab imports and iolab imports retag."
         )

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, Header, Query
 from fastapi.responses import Response, StreamingResponse
 
 from iolab.auth.deps import Operator, Viewer
-from iolab.http.deps import DbSession
+from iolab.http.deps import TRANSFER, DbSession
 from iolab.http.downloads import download, download_of
 from iolab.importers.outcome import ImportOptions, ImportReport, Progress
 from iolab.imports import originals, service
@@ -56,7 +56,7 @@ def _lines(events: Iterator[Progress | ImportReport]) -> Iterator[str]:
             due = time.monotonic() + _SECONDS_BETWEEN_LINES
 
 
-@router.post("/imports", response_model=ImportReport, openapi_extra=_form())
+@router.post("/imports", response_model=ImportReport, openapi_extra=_form(), dependencies=[TRANSFER])
 def create_import(
     upload: Annotated[Upload, Depends(receive_upload)],
     db: DbSession,

@@ -2,16 +2,16 @@
 
 import errno
 import ipaddress
-import re
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult
 
 from iolab.enrolment.certificates import server_context
 from iolab.local.process import LOOPBACK, free_port
+from iolab.settings import as_origin
 from iolab_agent.errors import InputError
 
 DEFAULT_PORT = 8000
@@ -86,13 +86,8 @@ def _authority(host: str, port: int) -> str:
 
 
 def _origin(url: str) -> SplitResult:
-    with suppress(ValueError):
-        parts = urlsplit(url.rstrip("/").lower())
-        if (
-            re.fullmatch(r"https?://(\w[\w.-]{0,200}|\[[0-9a-f:]+\])(:\d+)?", parts.geturl(), re.ASCII)
-            and parts.port != 0
-        ):
-            return parts
+    if parts := as_origin(url):
+        return parts
     raise InputError(
         f"--public-url {url!r} must be a scheme, name and port, such as https://lab.example.org:8000."
     )

@@ -15,11 +15,13 @@ from sqlalchemy.exc import ArgumentError
 from iolab.local.data_dir import DATABASE_URL_FILE, DataDirInUseError, hold_data_dir
 from iolab.local.postgres import Postgres
 from iolab.local.programs import OLDEST_POSTGRES, find_postgres
+from iolab.models import metadata
 from iolab_agent.errors import InputError, IolabError
 
 ARCHIVE_HEADER = re.compile(rb"PGDMP.*?\0\0\0([1-9]\d)(?:\.\d|beta|rc|devel)", re.DOTALL)
 # What a server can hold that a restore must not replace. Tokens and the local agent are made anew.
-PRECIOUS_TABLES = ("runs", "sweeps")
+PRECIOUS_TABLES = ("runs", "sweeps", "schedules", "imports", "result_sets")
+_PUBLIC_TABLES = "pg_tables WHERE schemaname = 'public'"
 
 
 class Database:
@@ -119,7 +121,7 @@ def backup_major(file: Path) -> int:
 
 
 def restore_backup(database: Database, file: Path) -> None:
-    """All or nothing, and only into a database with no measurements or sweeps of its own."""
+    """All or nothing, and only into a database that holds nothing precious."""
     if (major := backup_major(file)) > database.major:
         raise InputError(
             f"{file} comes from PostgreSQL {major} and cannot be restored into {database.major}; "
@@ -155,9 +157,11 @@ def restore_backup(database: Database, file: Path) -> None:
 
 def _require_empty(database: Database) -> None:
     if database.has_table("alembic_version") and all(map(database.has_table, PRECIOUS_TABLES)):
-        occupied = any(database.ask(f"SELECT EXISTS (SELECT FROM {name})") for name in PRECIOUS_TABLES)
+        own = ", ".join(f"'{name}'" for name in ("alembic_version", *metadata.tables))
+        precious = [*PRECIOUS_TABLES, f"{_PUBLIC_TABLES} AND tablename NOT IN ({own})"]
     else:
-        occupied = bool(database.ask("SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'public')"))
+        precious = [_PUBLIC_TABLES]
+    occupied = any(database.ask(f"SELECT EXISTS (SELECT FROM {rows})") for rows in precious)
     if occupied:
         raise InputError(
             "this database already holds data, which a restore would replace; "

@@ -91,6 +91,12 @@ def test_requests_still_waiting_at_the_end_count_with_their_wait(tmp_path):
     assert f"{never_issued} were never issued" in next(c.message for c in run.checks if c.name == "rate")
 
 
+def test_a_rate_far_below_capacity_is_held(tmp_path):
+    # The best of three, since a busy machine can stall any one run.
+    runs = (measure(tmp_path, block(rate=100, **HOT), runtime_s=2)[0] for _ in range(3))
+    assert any(check_status(run, "rate") == "passed" and run.iops >= 99 for run in runs)
+
+
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize(
     "shape", [{}, {"arrival": "poisson", "burst": 7, "threads": 2}], ids=["fixed", "bursty"]

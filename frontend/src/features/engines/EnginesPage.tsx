@@ -21,7 +21,8 @@ const search = cellFilter.extend({
 
 export default function EnginesPage() {
   const [state, update] = useUrlState(search);
-  const query = { ...pickFilter(state), latency: state.latency, budget_us: state.budget_us };
+  const max_latency_ns = state.budget_us && state.budget_us * 1000;
+  const query = { ...pickFilter(state), latency: state.latency, max_latency_ns };
   const advice = useQuery({
     queryKey: ["engine-advice", query],
     queryFn: () => unwrap(api.GET("/api/v1/engine-advice", { params: { query } })),
