@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from iolab.analysis.cells import Cell, Series
-from iolab.analysis.comparison import Row, compare, overall
+from iolab.analysis.comparison import Criterion, Row, judge, overall
 from iolab_agent.wire.case import Case
 from iolab_agent.wire.environment import Environment
 
@@ -70,12 +70,10 @@ def measure(
 
 
 def trial(random: np.random.Generator, scenario: Scenario, change: float) -> list[Row]:
-    return compare(
+    return judge(
         measure(random, scenario, "6.1", scenario.boots, 1),
         measure(random, scenario, "6.2", scenario.boots, 1 + change),
-        "iops",
-        "higher",
-        threshold=THRESHOLD,
+        [Criterion("iops", "higher", THRESHOLD)],
         history=measure(random, scenario, "6.0", scenario.other_boots, 1),
     )
 

@@ -2,14 +2,14 @@ from dataclasses import replace
 
 import pytest
 
-from iolab.analysis.comparison import compare, overall
+from iolab.analysis.comparison import Criterion, judge, overall
 from iolab.cli.compare import parse_threshold
 from iolab_agent.errors import InputError
 from tests.support.cells import GRID, Lab, make_series
 
 
 def rows_for(base, new, better="higher", threshold=0.05, **options):
-    return compare(base, new, "iops", better, threshold=threshold, **options)
+    return judge(base, new, [Criterion("iops", better, threshold)], **options)
 
 
 @pytest.mark.parametrize(

@@ -114,21 +114,6 @@ class Row:
         return self.base is not None and bool(self.base.boots) and not (self.contrast or self.stopped)
 
 
-def compare(
-    base: Sequence[Cell],
-    new: Sequence[Cell],
-    metric: str,
-    better: Better,
-    *,
-    threshold: float,
-    across_engines: bool = False,
-    history: Sequence[Cell] = (),
-) -> list[Row]:
-    """`judge`, for one metric."""
-    criteria = [Criterion(metric, better, threshold)]
-    return judge(base, new, criteria, across_engines=across_engines, history=history)
-
-
 def judge(
     base: Sequence[Cell],
     new: Sequence[Cell],

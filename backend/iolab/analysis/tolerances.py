@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from iolab.analysis.comparison import Criterion
 from iolab.analysis.intervals import Assumed
 from iolab_agent.wire.metrics import KNOWN_METRICS, Better
-
-OWN_WORKLOAD = "command"
+from iolab_agent.wire.workloads import COMMAND
 
 _METRICS = {"throughput": "iops", "p99": "p99_ns", "cpu": "cpu_ns_per_op"}
 # A tail strays further than a mean. A verdict is acted on, so a host must prove that it is quiet.
@@ -22,7 +21,7 @@ def criteria_for(tolerances: Mapping[str, float], own: Mapping[str, Better]) -> 
         judged = (tolerances[name], name, _ASSUMED[name])
         criteria.append(Criterion(built_in, KNOWN_METRICS[built_in].better, *judged))
         criteria += [
-            Criterion(metric, better, *judged, workload=OWN_WORKLOAD)
+            Criterion(metric, better, *judged, workload=COMMAND)
             for metric, better in own.items()
             if metric not in _METRICS.values() and name == ("throughput" if better == "higher" else "p99")
         ]

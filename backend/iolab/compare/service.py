@@ -11,7 +11,7 @@ from iolab.analysis.cells import Cell, Series
 from iolab.analysis.comparison import Criterion, Row, Variant, Verdict, judge, overall
 from iolab.analysis.differences import Difference, precedence
 from iolab.analysis.levels import as_change
-from iolab.analysis.tolerances import OWN_WORKLOAD, criteria_for
+from iolab.analysis.tolerances import criteria_for
 from iolab.compare import advice, wording
 from iolab.compare.hosts import host_verdicts
 from iolab.compare.schemas import (
@@ -43,6 +43,7 @@ from iolab.runs.queries import select_cells
 from iolab.sweeps.spec import TOLERANCE_LABELS, read_tolerances
 from iolab.upgrades.record import boot_failures, boot_roles, upgrades_among
 from iolab_agent.errors import InputError
+from iolab_agent.wire.workloads import COMMAND
 
 
 def compare_runs(db: Session, query: CompareQuery) -> Comparison:
@@ -111,7 +112,7 @@ def _criteria(
         return [Criterion(metric.name, metric.better, query.threshold)]
     if (query.metric, query.threshold) != ("iops", DEFAULT_THRESHOLD):
         raise InputError("Tolerances name their own metrics and thresholds: leave out metric and threshold.")
-    has_own = db.scalar(select_cells(db, query, CaseRow.id).where(CaseRow.workload == OWN_WORKLOAD).limit(1))
+    has_own = db.scalar(select_cells(db, query, CaseRow.id).where(CaseRow.workload == COMMAND).limit(1))
     return criteria_for(tolerances, {name: one.better for name, one in metrics.items()} if has_own else {})
 
 
@@ -141,7 +142,7 @@ def _judged_rows(
 def _unrecorded(rows: Sequence[Row], tolerances: Mapping[str, float]) -> list[str]:
     """Tolerances that nothing can be held against. A user's own benchmark records what it likes."""
     measured = [row for row in rows if row.contrast]
-    if all(row.series.case.workload == OWN_WORKLOAD for row in measured):
+    if all(row.series.case.workload == COMMAND for row in measured):
         return []
     judged = {row.criterion.tolerance for row in measured}
     return [TOLERANCE_LABELS[name] for name in tolerances if name not in judged]

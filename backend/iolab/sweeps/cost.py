@@ -23,6 +23,7 @@ from iolab_agent.wire.groups import written_bytes_per_s
 from iolab_agent.wire.job import JobSpec
 from iolab_agent.wire.preparation import Preparation
 from iolab_agent.wire.runnable import writes
+from iolab_agent.wire.workloads import COMMAND
 
 SECONDS_A_JOB = 0.2  # Claiming, starting the engine and uploading.
 REBOOT_SECONDS = 180  # Until a host has been rebooted.
@@ -80,7 +81,7 @@ def _overheads(db: Session, host_id: int) -> dict[str, float]:
 
 
 def _kind(workload: str, engine: str | None) -> str:
-    return f"{workload} {engine}" if workload == "command" else workload
+    return f"{workload} {engine}" if workload == COMMAND else workload
 
 
 def estimate(db: Session, jobs: Sequence[PlannedJob]) -> PlanOut:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from iolab.analysis.tolerances import OWN_WORKLOAD
 from iolab.findings.phrases import joined
 from iolab.hosts.models import Host
 from iolab.sweeps.fitting import Work, fit_to_host, report_of
@@ -11,6 +10,7 @@ from iolab.sweeps.presets import load_presets, resolve, resolve_workload
 from iolab.sweeps.spec import CaseMatrix, Experiment, SweepSpec
 from iolab_agent.errors import InputError
 from iolab_agent.wire.job import JobSpec
+from iolab_agent.wire.workloads import COMMAND
 
 # Below this, a tail has too few samples to be worth the boots that it would buy.
 _SHORTEST_RUN_S = 10
@@ -51,7 +51,7 @@ def _experiment(host: Host, spec: SweepSpec, name: str) -> Experiment:
     if name in load_presets():
         return resolve_workload(spec, name)
     if name in benchmarks:
-        return resolve(spec).model_copy(update={"cases": [CaseMatrix(workload=OWN_WORKLOAD, engine=[name])]})
+        return resolve(spec).model_copy(update={"cases": [CaseMatrix(workload=COMMAND, engine=[name])]})
     raise InputError(
         f"Workload {name!r} is neither a preset nor a benchmark of host {host.name}: "
         f"choose from {joined([*load_presets(), *benchmarks], most=30)}."
