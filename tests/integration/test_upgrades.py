@@ -8,6 +8,8 @@ from collections import Counter
 import pytest
 import sqlalchemy as sa
 
+from iolab.cli.compare_output import as_markdown
+from iolab.compare.schemas import Comparison
 from iolab.jobs.models import Job
 from iolab.reboots.models import Reboot
 from iolab.schedules.service import submit_due
@@ -90,6 +92,9 @@ def test_a_loss_is_split_between_the_kernel_and_its_settings(api, host, iolab):
     worst = verdict(api)["worst"][0]
     parts = [worst["change"], worst["owed_to_settings"]["change"], worst["with_old_settings"]["change"]]
     assert parts == pytest.approx([-0.28, -0.2, -0.1], abs=0.01)
+    unnamed = Comparison.model_validate(verdict(api))
+    unnamed.hosts[0].parameters = None
+    assert "| regressed |  |" in as_markdown(unnamed)
     printed = iolab("sweeps", "wait", 1).stdout
     assert "wins part of the loss back, but it still regresses" in printed
     assert "iolab compare 6.1.0 6.12.0 --sweep 1 --tolerance throughput=5%,p99=15%,cpu=10%" in printed

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from iolab.cli.findings import print_differences
 from iolab.cli.output import print_table
-from iolab.compare.schemas import STANDINGS, CompareRow, Comparison, Part
+from iolab.compare.schemas import STANDINGS, CompareRow, Comparison, HostVerdict, Part
 from iolab.findings.phrases import counted, figure, interval, printable
 from iolab.upgrades.budget import as_budget
 
@@ -69,7 +69,7 @@ def _overview(comparison: Comparison) -> list[Table]:
             host.host,
             STANDINGS[host.verdict],
             f"{host.base_boots} + {host.new_boots} + {host.restored_boots}",
-            f"{STANDINGS[host.restored_verdict]} with {host.parameters}" if host.restored_verdict else "-",
+            _with_old_settings(host),
             host.note or "",
         ]
         for host in comparison.hosts
@@ -89,6 +89,13 @@ def _overview(comparison: Comparison) -> list[Table]:
         (["Host", "Verdict", "Boots>", "With the old settings", "Note"], hosts),
         *[(["At its worst", "Tolerance>", "Case", "Total change>", *parts], worst)] * bool(worst),
     ]
+
+
+def _with_old_settings(host: HostVerdict) -> str:
+    if host.restored_verdict is None:
+        return "-"
+    standing = STANDINGS[host.restored_verdict]
+    return f"{standing} with {host.parameters}" if host.parameters else standing
 
 
 def _estimate(part: Part | CompareRow | None) -> str:
