@@ -11,7 +11,7 @@ from iolab_agent.checks.watcher import Window
 from iolab_agent.measure.data import DataSet
 from iolab_agent.measure.outcome import NoResult, Outcome
 from iolab_agent.wire.case import Case
-from iolab_agent.wire.groups import Group, groups_of
+from iolab_agent.wire.groups import Group, directions_of, groups_of, runs_of_each_part
 from iolab_agent.wire.metrics import Metric, known_metrics
 from iolab_agent.wire.run import Check, Run, direction_of
 from iolab_agent.wire.runnable import options_of
@@ -24,22 +24,9 @@ _DIGESTS_AGREE = Check(
 )
 
 
-def _directions(case: Case) -> list[str]:
-    if case.workload != "block":
-        return ["read"]
-    only = direction_of(case.rw)
-    syncs = case.options.get("fsync_every") or case.options.get("fdatasync_every")
-    return ([only] if only else ["read", "write"]) + (["sync"] if syncs else [])
-
-
 def runs_without_result(tagged: Run, ending: NoResult) -> list[Run]:
     """`tagged` holds the case and the environment."""
-    fields = {"status": ending.status, "reason": str(ending)}
-    return [
-        tagged.model_copy(update={"id": uuid4(), "group": group.name, "direction": direction, **fields})
-        for group in groups_of(tagged)
-        for direction in _directions(group.case)
-    ]
+    return runs_of_each_part(tagged.model_copy(update={"status": ending.status, "reason": str(ending)}))
 
 
 def measured_runs(
@@ -73,7 +60,7 @@ def measured_runs(
             "facts": _facts(tagged, outcomes),
         }
         shared = tagged.model_copy(update=fields)
-        runs += [_run(shared, group.case, direction, outcome) for direction in _directions(group.case)]
+        runs += [_run(shared, group.case, direction, outcome) for direction in directions_of(group.case)]
     return runs
 
 

@@ -5,7 +5,6 @@ import threading
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from uuid import uuid4
 
 from iolab_agent.commands.benchmark import run_benchmark
 from iolab_agent.drives.errors import UnsupportedPreparationError
@@ -17,9 +16,10 @@ from iolab_agent.measure.child import check_stop
 from iolab_agent.measure.workspace import Interrupted, Workspace
 from iolab_agent.service.config import AgentConfig, DirectoryTarget, DriveTarget
 from iolab_agent.tracing import trace
+from iolab_agent.wire.groups import runs_of_each_part
 from iolab_agent.wire.job import JobSpec
 from iolab_agent.wire.protocol import Lease
-from iolab_agent.wire.run import Run, RunStatus, direction_of
+from iolab_agent.wire.run import Run, RunStatus
 from iolab_agent.wire.runnable import writes
 from iolab_agent.wire.trace import Trace
 from iolab_agent.wire.workloads import COMMAND
@@ -116,10 +116,8 @@ def _without_result(lease: Lease, status: RunStatus, reason: str) -> Measured:
         **dict(case),
         # The target was never reached, so its settings were not observed.
         **boot.model_dump(include={"boot_id", "kernel", "kernel_build"}),
-        id=uuid4(),
-        direction=direction_of(case.rw),
         status=status,
         reason=reason[:2000],
         started_at=datetime.now(UTC),
     )
-    return [run], None
+    return runs_of_each_part(run), None

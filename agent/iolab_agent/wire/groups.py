@@ -6,12 +6,14 @@ A case holds them as options named `group.field`, so they are stored, exported a
 import re
 from collections.abc import Callable
 from typing import NamedTuple
+from uuid import uuid4
 
 from pydantic import ValidationError
 
 from iolab_agent.errors import InputError, explain
 from iolab_agent.wire.case import MAX_OPTIONS, Case, OptionValue
-from iolab_agent.wire.workloads import GROUP_FIELDS, WHOLE_CASE_OPTIONS, BlockOptions, GroupShape
+from iolab_agent.wire.run import Run, direction_of
+from iolab_agent.wire.workloads import COMMAND, GROUP_FIELDS, WHOLE_CASE_OPTIONS, BlockOptions, GroupShape
 
 MAX_GROUPS = 8
 
@@ -60,6 +62,35 @@ def groups_of(case: Case) -> list[Group]:
         groups[name] = Group(name, own, first_file)
         files += 0 if shape.files_of else groups[name].file_count
     return [groups[name] for name in names]
+
+
+def directions_of(case: Case) -> list[str]:
+    """Those that the engine reports for one group's own case."""
+    if case.workload != "block":
+        return ["read"]
+    only = direction_of(case.rw)
+    syncs = case.options.get("fsync_every") or case.options.get("fdatasync_every")
+    return ([only] if only else ["read", "write"]) + (["sync"] if syncs else [])
+
+
+def runs_of_each_part(run: Run) -> list[Run]:
+    """A failure is given for each group and direction, so that it is compared with their results."""
+    return [
+        run.model_copy(update={"id": uuid4(), "group": group, "direction": direction})
+        for group, direction in _parts(run)
+    ]
+
+
+def _parts(case: Case) -> list[tuple[str | None, str | None]]:
+    if case.workload == COMMAND:
+        return [(None, None)]
+    try:
+        return [
+            (group.name, direction) for group in groups_of(case) for direction in directions_of(group.case)
+        ]
+    except InputError:
+        # Such groups have never run, and their refusal still needs a run.
+        return [(None, None)]
 
 
 def written_bytes_per_s(case: Case, speed: Callable[[int | None], float]) -> float:

@@ -126,6 +126,7 @@ def judge(
     """A row for each case, metric and pair of like settings. `history` only helps to measure boot noise."""
     settings: dict[int, Settings] = {}
     rows: list[Row] = []
+    upgraded = {cell.series.host for cell in new if roles and roles.get(cell.boot) == "shipped"}
     for criterion in criteria:
         olds, news, past = (
             _variants(cells, criterion, settings, roles or {}) for cells in (base, new, history)
@@ -134,7 +135,7 @@ def judge(
         for side, variants in enumerate((olds, news)):
             for series, found in variants.items():
                 cases[_without_engine(series) if across_engines else series][side].extend(found)
-        paired = [row for pair in cases.values() for row in _pair(*pair, criterion)]
+        paired = [row for pair in cases.values() for row in _pair(*pair, criterion, upgraded)]
         _measure(paired, past, criterion)
         _measure([row.restored for row in paired if row.restored], past, criterion)
         _measure([row.owed for row in paired if row.owed], past, criterion)
@@ -261,11 +262,12 @@ def _without_engine(series: Series) -> Series:
     return replace(series, case_id=series.case.model_copy(update={"engine": None}).identity())
 
 
-def _pair(olds: list[Variant], news: list[Variant], criterion: Criterion) -> list[Row]:
+def _pair(olds: list[Variant], news: list[Variant], criterion: Criterion, upgraded: set[str]) -> list[Row]:
     """An upgrade is judged as shipped, however unlike the settings: its other boots only explain."""
     shipped = _that_tell([new for new in news if "shipped" in new.roles])
     if not (olds and shipped):
-        return _pair_like(olds, _that_tell(news), criterion)
+        judged = [new for new in news if new.roles != {"restored"} or new.witness.series.host not in upgraded]
+        return _pair_like(olds, _that_tell(judged), criterion)
     controls = _that_tell([new for new in news if new.roles == {"restored"}])
     deployed = _that_tell([old for old in olds if "shipped" in old.roles]) or olds
     rows = []

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from typing import Any
-from uuid import uuid4
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -16,8 +15,9 @@ from iolab.sweeps.models import Sweep
 from iolab.traces.store import store_trace
 from iolab_agent.wire.bisection import Answer
 from iolab_agent.wire.environment import Environment
+from iolab_agent.wire.groups import runs_of_each_part
 from iolab_agent.wire.job import JobSpec
-from iolab_agent.wire.run import Run, direction_of
+from iolab_agent.wire.run import Run
 from iolab_agent.wire.trace import Trace
 
 ENDINGS_WORST_FIRST = ("failed", "unsupported", "ok")
@@ -52,13 +52,11 @@ def fail(db: Session, agent: Agent, job: Job, reason: str, environment: Environm
     run = Run(
         **dict(case),
         **dict(environment or Environment()),
-        id=uuid4(),
-        direction=direction_of(case.rw),
         status="failed",
         reason=reason,
         started_at=job.started_at,
     )
-    finish(db, agent, job, [run])
+    finish(db, agent, job, runs_of_each_part(run))
 
 
 def _skip_needless_repeats(db: Session, job: Job) -> None:
