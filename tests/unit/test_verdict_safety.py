@@ -1,7 +1,12 @@
 """Ways in which a regression could pass for safe. All results are synthetic."""
 
-from iolab.analysis.comparison import judge
+from dataclasses import replace
+
+import pytest
+
+from iolab.analysis.comparison import judge, overall
 from iolab.analysis.tolerances import criteria_for
+from iolab_agent.wire.environment import Environment
 from tests.support.cells import GRID, Lab
 
 THROUGHPUT = criteria_for({"throughput": 0.05}, {})
@@ -20,3 +25,25 @@ def test_boots_with_the_old_settings_do_not_stand_in_for_a_case_that_is_missing_
         old, shipped + restored, THROUGHPUT, roles=roles_of(shipped=old + shipped, restored=restored)
     )
     assert [(row.safe, row.missing) for row in rows] == [(True, False), (False, True)]
+
+
+def crashed(cells):
+    return [replace(cell, environment=Environment(kernel="6.2"), values={}, failed=1) for cell in cells]
+
+
+def test_crashes_count_though_they_observed_fewer_settings():
+    lab = Lab(GRID[:1], runs=1)
+    old, new = lab.boot("6.1", boots=10), lab.boot("6.2", boots=10)
+
+    (row,) = judge(old, new[:3] + crashed(new[3:]), THROUGHPUT)
+    assert (row.verdict, row.falters, row.new.failed) == ("inconclusive", True, 7)
+
+
+@pytest.mark.parametrize(("role", "verdict"), [("shipped", "inconclusive"), ("restored", "unchanged")])
+def test_crashes_count_against_the_profile_that_had_them(role, verdict):
+    lab = Lab(GRID[:1], runs=1)
+    old = lab.boot("6.1", boots=10)
+    new = {"shipped": lab.boot("6.2", boots=10, iommu="translated"), "restored": lab.boot("6.2", boots=10)}
+    new[role][3:] = crashed(new[role][3:])
+
+    assert overall(judge(old, new["shipped"] + new["restored"], THROUGHPUT, roles=roles_of(**new))) == verdict

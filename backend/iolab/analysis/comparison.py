@@ -239,14 +239,18 @@ def _variants(
 ) -> dict[Series, list[Variant]]:
     metric = criterion.metric
     found: defaultdict[Series, dict[object, Variant]] = defaultdict(dict)
-    for cell in sorted(cells, key=lambda cell: cell.order):
+    # Those with values come first, for the others to join.
+    for cell in sorted(cells, key=lambda cell: (not cell.values.get(metric), cell.order)):
         if criterion.workload not in (None, cell.series.case.workload):
             continue
         if id(cell.environment) not in settings:
             settings[id(cell.environment)] = bearing_settings(cell.environment)
-        fresh = Variant(cell, settings[id(cell.environment)])
-        variant = found[cell.series].setdefault(fresh.key, fresh)
-        variant.witness = cell
+        fresh, known = Variant(cell, settings[id(cell.environment)]), found[cell.series]
+        crashed = cell.failed and not cell.values.get(metric)
+        like = _like_that_ran(known.values(), fresh, roles.get(cell.boot)) if crashed else None
+        variant = like or known.setdefault(fresh.key, fresh)
+        if cell.values.get(metric) or not variant.boots:
+            variant.witness = cell
         variant.unsupported += cell.unsupported
         variant.failed += cell.failed
         if cell.boot in roles:
@@ -256,6 +260,16 @@ def _variants(
         elif cell.values.get(metric) and metric in _RATES:
             variant.failed += len(cell.values[metric])
     return {series: list(variants.values()) for series, variants in found.items()}
+
+
+def _like_that_ran(variants: Iterable[Variant], failure: Variant, role: Role | None) -> Variant | None:
+    """A job that fails early observes little, and its failure counts against what it would have joined."""
+
+    def unlikeness(one: Variant) -> tuple[bool, bool, bool]:
+        return one.key != failure.key, failure.witness.boot not in one.boots, one.roles == {"restored"}
+
+    ran = [one for one in variants if one.boots and (role is None or role in one.roles)]
+    return min((one for one in ran if not _distance(one, failure)[0]), key=unlikeness, default=None)
 
 
 def _without_engine(series: Series) -> Series:
