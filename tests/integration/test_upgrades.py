@@ -14,6 +14,7 @@ from iolab.jobs.models import Job
 from iolab.reboots.models import Reboot
 from iolab.schedules.service import submit_due
 from tests.support.played_agent import BOOTS, SCRATCH, drive, submit, sweep_of
+from tests.support.runs import make_run, store
 from tests.support.upgrading import NEW, OLD, UPGRADE, UpgradingHost
 
 TOLERANCE = ["throughput=5%", "p99=15%", "cpu=10%"]
@@ -268,3 +269,19 @@ def test_a_schedule_holds_each_new_kernel_against_the_deployed_one(db, api, host
     agent.allow(kernels=[OLD, NEW, "6.13.0"])
     submit_due(db)
     assert api.get("/sweeps/1").json()["title"] == "Upgrade from 6.1.0 to 6.13.0"
+
+
+def boots_of(kernel, **fields):
+    return [make_run(kernel=kernel, boot_id=f"{kernel}-{boot}", **fields) for boot in range(6)]
+
+
+def test_failed_checks_count_in_a_boot_that_also_has_a_sound_run(db, api):
+    store(db, *boots_of(OLD), *boots_of(NEW))
+    assert verdict(api, sweep=[], tolerance="throughput=5%")["verdict"] == "unchanged"
+
+    store(db, *boots_of(NEW, checks=[{"name": "short_io", "status": "failed", "message": "Short."}]))
+    found = verdict(api, sweep=[], tolerance="throughput=5%")
+    assert (found["verdict"], found["rows"][0]["note"]) == (
+        "inconclusive",
+        "6 of the new side's 12 runs failed",
+    )

@@ -47,11 +47,16 @@ class Variant:
     boots: defaultdict[int | str, list[float]] = field(default_factory=lambda: defaultdict(list))
     unsupported: int = 0
     failed: int = 0
+    faltered: int = 0
     roles: set[Role] = field(default_factory=set)
 
     @property
     def runs(self) -> int:
         return sum(map(len, self.boots.values()))
+
+    @property
+    def failures(self) -> int:
+        return self.failed + self.faltered
 
     @property
     def median(self) -> float | None:
@@ -99,7 +104,7 @@ class Row:
         """The case still runs, but fails far more often than it did."""
         if not (self.base and self.new and self.contrast):
             return False
-        was, now = (side.failed / (side.failed + side.runs) for side in (self.base, self.new))
+        was, now = (side.failures / (side.failures + side.runs) for side in (self.base, self.new))
         return now - was > _MORE_FAILURES
 
     @property
@@ -253,6 +258,7 @@ def _variants(
             variant.witness = cell
         variant.unsupported += cell.unsupported
         variant.failed += cell.failed
+        variant.faltered += cell.faltered
         if cell.boot in roles:
             variant.roles.add(roles[cell.boot])
         if values := cell.positive(metric):

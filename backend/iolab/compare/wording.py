@@ -31,7 +31,7 @@ def row_note(row: Row) -> str | None:
     if row.verdict != "inconclusive":
         return None
     if row.criterion.tolerance and row.falters and row.new:
-        return f"{row.new.failed} of the new side's {row.new.failed + row.new.runs} runs failed"
+        return f"{row.new.failures} of the new side's {row.new.failures + row.new.runs} runs failed"
     if row.needs:
         boots, runs = row.needs
         return f"needs about {counted(boots, 'boot')} a side with {counted(runs, 'run')} each"

@@ -61,6 +61,7 @@ def load_cells(db: Session, filters: CellFilter, metrics: Iterable[str]) -> list
                 # Runs that fail now and then do not make a case one that no longer runs.
                 unsupported=0 if sound else unsupported,
                 failed=0 if sound else failed,
+                faltered=failed if sound else 0,
                 reason=reason,
                 order=at.timestamp(),
             )
