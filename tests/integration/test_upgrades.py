@@ -285,3 +285,23 @@ def test_failed_checks_count_in_a_boot_that_also_has_a_sound_run(db, api):
         "inconclusive",
         "6 of the new side's 12 runs failed",
     )
+
+
+def test_errors_that_were_zero_are_named(db, api):
+    own = dict.fromkeys(["rw", "direction", "block_size", "iodepth"]) | {
+        "workload": "command",
+        "engine": "shop",
+    }
+    for kernel, errors in ((OLD, 0), (NEW, 500)):
+        store(
+            db,
+            *boots_of(kernel, **own, metrics={"errors": {"value": errors, "unit": "1", "better": "lower"}}),
+        )
+
+    found = verdict(api, sweep=[])
+    assert found["summary"] == "Regressed from 6.1.0 to 6.12.0 on lab1: errors is no longer zero."
+    [row] = [row for row in found["rows"] if row["metric"] == "errors"]
+    assert (row["base"], row["new"], row["base_runs"], row["lost"]) == (0, 500, 6, False)
+    assert (
+        verdict(api, sweep=[], tolerance=[], metric="errors", base=NEW, new=OLD)["verdict"] == "improvement"
+    )

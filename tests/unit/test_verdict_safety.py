@@ -6,6 +6,7 @@ import pytest
 
 from iolab.analysis.comparison import judge, overall
 from iolab.analysis.tolerances import criteria_for
+from iolab_agent.wire.case import Case
 from iolab_agent.wire.environment import Environment
 from tests.support.cells import GRID, Lab
 
@@ -47,3 +48,28 @@ def test_crashes_count_against_the_profile_that_had_them(role, verdict):
     new[role][3:] = crashed(new[role][3:])
 
     assert overall(judge(old, new["shipped"] + new["restored"], THROUGHPUT, roles=roles_of(**new))) == verdict
+
+
+@pytest.mark.parametrize(
+    ("better", "before", "after", "verdict"),
+    [
+        ("lower", [0], [500], "regression"),
+        ("lower", [0], [0, 0, 0, 0, 500], "inconclusive"),
+        ("lower", [0, 0, 5], [5, 5, 5], "inconclusive"),
+        ("lower", [5], [0], "improvement"),
+        ("lower", [0], [0], "unchanged"),
+        ("lower", [0], [], "inconclusive"),
+        ("higher", [5], [0], "regression"),
+        ("higher", [5, 5], [5, 0], "inconclusive"),
+    ],
+)
+def test_an_own_metric_at_zero_is_judged(better, before, after, verdict):
+    lab = Lab([replace(GRID[0], case=Case(workload="command", engine="shop"))])
+    old, new = (
+        [replace(cell, values={**cell.values, "own": values}) for cell in lab.boot(kernel, boots=8)]
+        for kernel, values in (("6.1", before), ("6.2", after))
+    )
+
+    rows = judge(old, new, criteria_for({"throughput": 0.05, "p99": 0.15}, {"own": better}))
+    assert [row.criterion.metric for row in rows if row.counts] == ["iops", "own"]
+    assert overall(rows) == verdict

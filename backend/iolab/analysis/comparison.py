@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
@@ -12,6 +12,7 @@ from iolab.analysis.differences import Settings, bearing_settings, changed_setti
 from iolab.analysis.intervals import Assumed, Contrast, Effort, Sample, contrasts, sample
 from iolab.analysis.levels import as_change
 from iolab_agent.wire.metrics import Better
+from iolab_agent.wire.workloads import COMMAND
 
 Verdict = Literal["regression", "improvement", "unchanged", "inconclusive"]
 # Why a case has no numbers on one side.
@@ -20,6 +21,8 @@ Absence = Literal["unsupported", "failed", "not measured"]
 _RATES = ("iops", "bandwidth_bytes_per_s")
 # How much more of the new side's runs may fail before those that are left no longer speak for it.
 _MORE_FAILURES = 0.25
+# With so many boots a side, chance puts every zero on the base side once in 252 times.
+_BOOTS_TO_LEAVE_ZERO = 5
 
 # What an upgrade booted: a kernel with the host's own command line, or the new one with the old settings.
 Role = Literal["shipped", "restored"]
@@ -45,6 +48,8 @@ class Variant:
     witness: Cell
     settings: Settings
     boots: defaultdict[int | str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    # For each boot, the runs in which an own benchmark's metric was at its best, and so gives no ratio.
+    zeros: Counter[int | str] = field(default_factory=Counter)
     unsupported: int = 0
     failed: int = 0
     faltered: int = 0
@@ -55,12 +60,26 @@ class Variant:
         return sum(map(len, self.boots.values()))
 
     @property
+    def sound_runs(self) -> int:
+        return self.runs + self.zeros.total()
+
+    @property
+    def sound_boots(self) -> set[int | str]:
+        return self.boots.keys() | self.zeros.keys()
+
+    @property
+    def ran(self) -> bool:
+        return bool(self.boots or self.zeros)
+
+    @property
     def failures(self) -> int:
         return self.failed + self.faltered
 
     @property
     def median(self) -> float | None:
-        return statistics.median(map(statistics.median, self.boots.values())) if self.boots else None
+        if not self.boots:
+            return 0 if self.zeros else None
+        return statistics.median(map(statistics.median, self.boots.values()))
 
     @property
     def key(self) -> object:
@@ -69,7 +88,7 @@ class Variant:
 
     @property
     def absence(self) -> Absence | None:
-        if self.boots:
+        if self.ran:
             return None
         if not (self.failed or self.unsupported):
             return "not measured"
@@ -95,28 +114,41 @@ class Row:
     owed: "Row | None" = None
 
     @property
+    def compared(self) -> bool:
+        """Both sides have numbers. There is a contrast too, unless one side's are all zero."""
+        return bool(self.base and self.new and self.base.ran and self.new.ran)
+
+    @property
+    def leaves_zero(self) -> bool:
+        """A metric that is best at zero always was so and no longer is, or is so far less often."""
+        if not (self.base and self.new and self.compared):
+            return False
+        was, now = (side.zeros.total() / side.sound_runs for side in (self.base, self.new))
+        return was == 1 > now or was - now > _MORE_FAILURES
+
+    @property
     def counts(self) -> bool:
         """The case ran on the base side, so the verdict has to answer for it."""
-        return bool(self.contrast or self.stopped or self.missing)
+        return self.compared or self.stopped or self.missing
 
     @property
     def falters(self) -> bool:
         """The case still runs, but fails far more often than it did."""
-        if not (self.base and self.new and self.contrast):
+        if not (self.base and self.new and self.compared):
             return False
-        was, now = (side.failures / (side.failures + side.runs) for side in (self.base, self.new))
+        was, now = (side.failures / (side.failures + side.sound_runs) for side in (self.base, self.new))
         return now - was > _MORE_FAILURES
 
     @property
     def stopped(self) -> bool:
         """The case used to run, and now is refused or fails."""
-        ran = self.base is not None and bool(self.base.boots)
+        ran = self.base is not None and self.base.ran
         return ran and self.new is not None and self.new.absence in ("unsupported", "failed")
 
     @property
     def missing(self) -> bool:
         """The case used to run, and was not measured again."""
-        return self.base is not None and bool(self.base.boots) and not (self.contrast or self.stopped)
+        return self.base is not None and self.base.ran and not (self.compared or self.stopped)
 
 
 def judge(
@@ -188,7 +220,7 @@ def _without_echoes(rows: Sequence[Row]) -> list[Row]:
     def pair(row: Row) -> object:
         return row.series, row.base and row.base.key, row.new and row.new.key
 
-    measured = {pair(row) for row in rows if row.contrast}
+    measured = {pair(row) for row in rows if row.compared}
     unmeasured: dict[object, Row] = {}
     for row in rows:
         if row.counts > (pair(row) in unmeasured and unmeasured[pair(row)].counts):
@@ -211,6 +243,9 @@ def _cpu_once_a_case(rows: Sequence[Row]) -> list[Row]:
 
 def _judge(row: Row, cases: int) -> None:
     found, criterion = row.contrast, row.criterion
+    if found is None and row.compared:
+        _judge_at_zero(row)
+        return
     if found is None:
         row.verdict = "regression" if row.stopped else "inconclusive"
         return
@@ -222,7 +257,7 @@ def _judge(row: Row, cases: int) -> None:
     beyond = abs(found.size) > margin and abs(change) >= threshold
     if beyond and (change > 0) != higher:
         row.verdict = "regression"
-    elif criterion.tolerance and row.falters:
+    elif row.leaves_zero or (criterion.tolerance and row.falters):
         row.safe = False
     elif beyond:
         row.verdict = "improvement"
@@ -233,6 +268,16 @@ def _judge(row: Row, cases: int) -> None:
         inside = (below if higher else above) if criterion.tolerance else min(below, above)
         wanted = inside if inside > 0 else abs(found.size)
         row.needs = found.effort_for(wanted, cases, boots_only=criterion.tolerance is not None)
+
+
+def _judge_at_zero(row: Row) -> None:
+    """Every run of one side, or of both, is at zero."""
+    assert row.base and row.new
+    if row.leaves_zero:
+        clear = not row.new.zeros and min(len(row.base.zeros), len(row.new.boots)) >= _BOOTS_TO_LEAVE_ZERO
+        row.verdict = "regression" if clear else "inconclusive"
+    elif not (row.criterion.tolerance and row.falters):
+        row.safe, row.verdict = True, "unchanged" if row.base.zeros else "improvement"
 
 
 def variants_of(cells: Sequence[Cell], criterion: Criterion) -> dict[Series, list[Variant]]:
@@ -254,7 +299,7 @@ def _variants(
         crashed = cell.failed and not cell.values.get(metric)
         like = _like_that_ran(known.values(), fresh, roles.get(cell.boot)) if crashed else None
         variant = like or known.setdefault(fresh.key, fresh)
-        if cell.values.get(metric) or not variant.boots:
+        if cell.values.get(metric) or not variant.ran:
             variant.witness = cell
         variant.unsupported += cell.unsupported
         variant.failed += cell.failed
@@ -263,8 +308,11 @@ def _variants(
             variant.roles.add(roles[cell.boot])
         if values := cell.positive(metric):
             variant.boots[cell.boot] += values
-        elif cell.values.get(metric) and metric in _RATES:
-            variant.failed += len(cell.values[metric])
+        own = cell.series.case.workload == COMMAND
+        if metric in _RATES or (own and criterion.better == "higher"):
+            variant.failed += len(cell.values.get(metric, ())) - len(values)
+        elif own and (zeros := sum(value == 0 for value in cell.values.get(metric, ()))):
+            variant.zeros[cell.boot] += zeros
     return {series: list(variants.values()) for series, variants in found.items()}
 
 
@@ -272,9 +320,9 @@ def _like_that_ran(variants: Iterable[Variant], failure: Variant, role: Role | N
     """A job that fails early observes little, and its failure counts against what it would have joined."""
 
     def unlikeness(one: Variant) -> tuple[bool, bool, bool]:
-        return one.key != failure.key, failure.witness.boot not in one.boots, one.roles == {"restored"}
+        return one.key != failure.key, failure.witness.boot not in one.sound_boots, one.roles == {"restored"}
 
-    ran = [one for one in variants if one.boots and (role is None or role in one.roles)]
+    ran = [one for one in variants if one.ran and (role is None or role in one.roles)]
     return min((one for one in ran if not _distance(one, failure)[0]), key=unlikeness, default=None)
 
 
@@ -306,8 +354,8 @@ def _pair(olds: list[Variant], news: list[Variant], criterion: Criterion, upgrad
 
 def _that_tell(variants: list[Variant]) -> list[Variant]:
     """A job that fails early observes little, and is not another setting if its like ran well."""
-    ran = [one for one in variants if one.boots]
-    return [one for one in variants if one.boots or all(_distance(like, one)[0] for like in ran)]
+    ran = [one for one in variants if one.ran]
+    return [one for one in variants if one.ran or all(_distance(like, one)[0] for like in ran)]
 
 
 def _pair_like(olds: list[Variant], news: list[Variant], criterion: Criterion) -> list[Row]:
@@ -330,7 +378,7 @@ def _pair_like(olds: list[Variant], news: list[Variant], criterion: Criterion) -
 
 
 def _nearest(variants: list[Variant], to: Variant) -> Variant:
-    return min(reversed(variants), key=lambda one: (_distance(one, to), not one.boots))
+    return min(reversed(variants), key=lambda one: (_distance(one, to), not one.ran))
 
 
 def _distance(old: Variant, new: Variant) -> tuple[int, int]:

@@ -77,7 +77,9 @@ def more_to_run(
             sentences.append(f"On {name}, run the {counted(missing, 'case')} that {new} has no result for.")
         if any(row.falters for row in open_rows):
             sentences.append(f"On {name}, find out why far more runs fail on {new}.")
-        if noisy := [row for row in open_rows if row.contrast and not row.falters]:
+        if risen := sorted({row.criterion.metric for row in open_rows if row.leaves_zero}):
+            sentences.append(f"On {name}, find out why more runs have {joined(risen)} above zero on {new}.")
+        if noisy := [row for row in open_rows if row.contrast and not (row.falters or row.leaves_zero)]:
             boots[name] = max(map(_more_boots, noisy))
     if not boots:
         return sentences, None

@@ -38,7 +38,7 @@ def _verdict(host: str, counted: Sequence[Row], failure: BootFailure | None) -> 
 
 
 def _boots(variants: Iterable[Variant | None]) -> int:
-    return len({boot for variant in variants if variant for boot in variant.boots})
+    return len({boot for variant in variants if variant for boot in variant.sound_boots})
 
 
 def _is_won_back(row: Row) -> bool:

@@ -58,7 +58,7 @@ def compare_runs(db: Session, query: CompareQuery) -> Comparison:
     planned = [host.host for one in upgrades for host in one.plan.hosts]
     expected = (query.host if tolerances or planned else []) or planned
     hosts = host_verdicts(rows, expected, boot_failures(db, upgrades, base, new))
-    if not any(row.contrast for row in rows) and not any(host.verdict == "regression" for host in hosts):
+    if not any(row.compared for row in rows) and not any(host.verdict == "regression" for host in hosts):
         labels = joined([metrics[one.metric].label for one in criteria if not one.workload])
         raise InputError(
             f"No case has {labels} under both {base} and {new} on one host and target, "
@@ -234,10 +234,10 @@ def _row(row: Row, conditions: str | None) -> CompareRow:
         lost=row.stopped or row.missing,
         note=wording.row_note(row),
         needs=Needs.model_validate(row.needs) if row.needs else None,
-        base_boots=len(row.base.boots) if row.base else 0,
-        new_boots=len(row.new.boots) if row.new else 0,
-        base_runs=row.base.runs if row.base else 0,
-        new_runs=row.new.runs if row.new else 0,
+        base_boots=len(row.base.sound_boots) if row.base else 0,
+        new_boots=len(row.new.sound_boots) if row.new else 0,
+        base_runs=row.base.sound_runs if row.base else 0,
+        new_runs=row.new.sound_runs if row.new else 0,
         with_old_settings=_part(row.restored),
         owed_to_settings=_part(row.owed),
     )

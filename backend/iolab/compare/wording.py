@@ -25,13 +25,16 @@ def loss(row: Row) -> float:
 
 
 def row_note(row: Row) -> str | None:
-    if row.contrast is None:
+    if row.leaves_zero and row.base and row.new:
+        was, now = (f"{side.runs} of {counted(side.sound_runs, 'run')}" for side in (row.base, row.new))
+        return f"above zero in {now}, and on the base side in {was}"
+    if not row.compared:
         sides = (("base", row.base), ("new", row.new))
         return "; ".join(f"{name}: {why}" for name, side in sides if (why := _why_absent(side)))
     if row.verdict != "inconclusive":
         return None
     if row.criterion.tolerance and row.falters and row.new:
-        return f"{row.new.failures} of the new side's {row.new.failures + row.new.runs} runs failed"
+        return f"{row.new.failures} of the new side's {row.new.failures + row.new.sound_runs} runs failed"
     if row.needs:
         boots, runs = row.needs
         return f"needs about {counted(boots, 'boot')} a side with {counted(runs, 'run')} each"
@@ -46,7 +49,7 @@ def _why_absent(side: Variant | None) -> str | None:
 
 
 def threshold_summary(rows: Sequence[Row], metric: MetricOut, threshold: float, sides: str) -> str:
-    verdicts = Counter(row.verdict for row in rows if row.contrast)
+    verdicts = Counter(row.verdict for row in rows if row.compared)
     parts = {
         "regressed": verdicts["regression"],
         "no longer running": sum(row.stopped for row in rows),
@@ -101,6 +104,8 @@ def _reason(verdict: Verdict, rows: Sequence[Row], metrics: Mapping[str, MetricO
             f"{metrics[worst.criterion.metric].label} {'rises' if change > 0 else 'falls'} by up to "
             f"{abs(change):.1%}, where {worst.criterion.threshold * 100:g}% is tolerated"
         )
+    if risen := [row for row in rows if row.verdict == "regression" and row.leaves_zero]:
+        return f"{metrics[risen[0].criterion.metric].label} is no longer zero"
     stopped = sum(row.stopped for row in rows)
     return f"{counted(stopped, 'case')} can no longer run" if stopped else "the new kernel does not boot"
 
