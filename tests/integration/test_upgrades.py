@@ -305,3 +305,23 @@ def test_errors_that_were_zero_are_named(db, api):
     assert (
         verdict(api, sweep=[], tolerance=[], metric="errors", base=NEW, new=OLD)["verdict"] == "improvement"
     )
+
+
+@pytest.mark.parametrize(("dying", "expected"), [({NEW}, "inconclusive"), ({OLD, NEW}, "unchanged")])
+def test_a_host_that_dies_more_on_the_new_kernel_is_not_safe_though_the_retry_succeeds(
+    api, host, dying, expected
+):
+    agent = host()
+    submit(api, **UPGRADE)
+    for kernel in (OLD, NEW):
+        agent.boot(agent.heartbeat()["reboot"])
+        if kernel in dying:
+            assert agent.claim_next()
+            agent.report()
+        agent.work(boots=0)
+    agent.work()
+
+    found = verdict(api)
+    assert found["verdict"] == found["hosts"][0]["verdict"] == expected
+    said = "died during 1 job on 6.12.0, and none on 6.1.0" in " ".join(found["advice"])
+    assert said == ("cut short" in found["summary"]) == (expected == "inconclusive")

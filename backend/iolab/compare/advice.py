@@ -72,7 +72,8 @@ def more_to_run(
     for name, host in undecided.items():
         open_rows = [row for row in rows if row.series.host == name and row.counts and not row.safe]
         if host.note:
-            sentences.append(f"Measure both kernels on {name}. {host.note}")
+            lead = f"{name}:" if host.new_boots else f"Measure both kernels on {name}."
+            sentences.append(f"{lead} {host.note}")
         if missing := sum(row.missing for row in open_rows):
             sentences.append(f"On {name}, run the {counted(missing, 'case')} that {new} has no result for.")
         if any(row.falters for row in open_rows):

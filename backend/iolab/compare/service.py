@@ -41,7 +41,7 @@ from iolab.runs.filters import CellFilter
 from iolab.runs.models import CaseRow
 from iolab.runs.queries import select_cells
 from iolab.sweeps.spec import TOLERANCE_LABELS, read_tolerances
-from iolab.upgrades.record import boot_failures, boot_roles, upgrades_among
+from iolab.upgrades.record import boot_failures, boot_roles, deaths, upgrades_among
 from iolab_agent.errors import InputError
 from iolab_agent.wire.workloads import COMMAND
 
@@ -57,15 +57,17 @@ def compare_runs(db: Session, query: CompareQuery) -> Comparison:
     # A verdict over all hosts cannot pass over one that was asked for.
     planned = [host.host for one in upgrades for host in one.plan.hosts]
     expected = (query.host if tolerances or planned else []) or planned
-    hosts = host_verdicts(rows, expected, boot_failures(db, upgrades, base, new))
+    died = deaths(db, upgrades, base, new)
+    hosts = host_verdicts(rows, expected, boot_failures(db, upgrades, base, new), died)
     if not any(row.compared for row in rows) and not any(host.verdict == "regression" for host in hosts):
         labels = joined([metrics[one.metric].label for one in criteria if not one.workload])
         raise InputError(
             f"No case has {labels} under both {base} and {new} on one host and target, "
             f"so there is nothing to compare: {_how_to_match(rows)}."
         )
+    names = [host.host for host in hosts]
     unrecorded = _unrecorded(rows, tolerances)
-    verdict = _verdict(rows, hosts, expected, complete=not unrecorded)
+    verdict = _verdict(rows, hosts, expected, complete=not unrecorded and died.keys().isdisjoint(names))
 
     sides = f"{'' if query.by in ('kernel', 'engine') else f'{query.by} '}{base} to {new}"
     said, more = advice.about_settings(hosts, rows, new), None
@@ -76,10 +78,10 @@ def compare_runs(db: Session, query: CompareQuery) -> Comparison:
         said += [f"No run records {name}: measure it, or leave its tolerance out." for name in unrecorded]
     else:
         summary = wording.threshold_summary(rows, metrics[query.metric], query.threshold, sides)
+        said += [f"{name}: {died[name]}" for name in names if name in died]
     differences = _differences(db, rows, query.by)
     shown = [_row(row, label) for row, label in zip(rows, _conditions(rows), strict=True)]
     used = {row.criterion for row in rows}
-    names = [host.host for host in hosts]
     return Comparison(
         by=query.by,
         base=base,

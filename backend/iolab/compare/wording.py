@@ -82,21 +82,22 @@ def tolerance_summary(
         for word, names in by_standing.items()
         if names and agreeing
     ]
-    reason = _reason(verdict, [row for row in rows if row.counts], metrics)
+    reason = _reason(verdict, [row for row in rows if row.counts], hosts, metrics)
     return f"{standing.capitalize()} from {sides}{where and f' on {where}'}: {reason}.{''.join(others)}"
 
 
-def _reason(verdict: Verdict, rows: Sequence[Row], metrics: Mapping[str, MetricOut]) -> str:
+def _reason(
+    verdict: Verdict, rows: Sequence[Row], hosts: Sequence[HostVerdict], metrics: Mapping[str, MetricOut]
+) -> str:
     if is_safe(verdict):
         judged = dict.fromkeys(TOLERANCE_LABELS[row.criterion.tolerance or ""] for row in rows)
         return f"no case loses more than is tolerated in {joined(list(judged))}"
     if verdict == "inconclusive":
-        doubtful = sum(not row.safe for row in rows)
-        return (
-            f"{doubtful} of {len(rows)} figures may be beyond tolerance"
-            if doubtful
-            else "not all is measured"
-        )
+        if doubtful := sum(not row.safe for row in rows):
+            return f"{doubtful} of {len(rows)} figures may be beyond tolerance"
+        # Nothing else holds back a host whose figures are all safe.
+        died = any(host.new_boots and host.verdict == "inconclusive" for host in hosts)
+        return "more jobs were cut short on the new kernel" if died else "not all is measured"
     if regressed := [row for row in rows if row.verdict == "regression" and row.contrast]:
         worst = max(regressed, key=lambda row: loss(row) / row.criterion.threshold)
         change = as_change(worst.contrast.size if worst.contrast else 0)

@@ -1,5 +1,6 @@
 """What upgrades have booted, which a comparison of their two kernels has to know."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from iolab.analysis.comparison import Roles
 from iolab.db import one_of
+from iolab.findings.phrases import counted
 from iolab.hosts.models import Boot, Host
 from iolab.jobs.models import OPEN_STATES, Job
 from iolab.reboots.models import Reboot
@@ -62,6 +64,20 @@ def boot_failures(db: Session, upgrades: Sequence[Upgrade], base: str, new: str)
             started = bool(reboot.to_boot_id or lost)
             failures[host] = BootFailure(f"{kernel} did not boot. {reboot.reason}", kernel == new and started)
     return failures
+
+
+def deaths(db: Session, upgrades: Sequence[Upgrade], base: str, new: str) -> dict[str, str]:
+    """A note for each host that died in more jobs on the new kernel. A retry leaves no failed run."""
+    own = one_of(Job.sweep_id, (upgrade.sweep.id for upgrade in upgrades))
+    died = (Job.attempts > 1) | ((Job.attempts == 1) & (Job.state == "skipped"))
+    query = sa.select(Host.name, Job.boot_profile).join(Job, Job.host_id == Host.id).where(own, died)
+    jobs = Counter((host, (profile or {}).get("kernel")) for host, profile in db.execute(query))
+    return {
+        host: f"The agent or its host died during {counted(count, 'job')} on {new}, "
+        f"and {jobs[host, base] or 'none'} on {base}: see the host's logs."
+        for (host, kernel), count in jobs.items()
+        if kernel == new and count > jobs[host, base]
+    }
 
 
 def is_running(db: Session, sweep: Sweep) -> bool:
