@@ -325,3 +325,19 @@ def test_a_host_that_dies_more_on_the_new_kernel_is_not_safe_though_the_retry_su
     assert found["verdict"] == found["hosts"][0]["verdict"] == expected
     said = "died during 1 job on 6.12.0, and none on 6.1.0" in " ".join(found["advice"])
     assert said == ("cut short" in found["summary"]) == (expected == "inconclusive")
+
+
+@pytest.mark.parametrize("held_back", [{"options": {"rate": 800}}, {"group": "log"}])
+def test_a_fill_is_not_costed_at_the_speed_of_a_paced_run_or_a_group(db, api, host, held_back):
+    host(targets=[drive()])
+    filling = {"hosts": "lab1", "target": "nvme", "cases": {"engine": "psync"}, "prepare": {"drive": "fill"}}
+    written = {"target": "nvme", "rw": "write", "direction": "write"}
+
+    def duration():
+        return api.post("/sweeps/plan", json=filling).raise_for_status().json()["duration_s"]
+
+    assumed = duration()
+    store(db, make_run(**written, **held_back, bandwidth_bytes_per_s=3.3e6))
+    assert duration() == assumed
+    store(db, make_run(**written, bandwidth_bytes_per_s=1e9))
+    assert duration() == pytest.approx(assumed + 500)

@@ -87,7 +87,7 @@ def _kind(workload: str, engine: str | None) -> str:
 def estimate(db: Session, jobs: Sequence[PlannedJob]) -> PlanOut:
     @cache
     def write_speeds(host_id: int, target: str) -> dict[int | None, float]:
-        """The best so far, for each block size."""
+        """The best so far, for each block size. A paced run, or one group of several, is no measure of it."""
         query = (
             sa.select(CaseRow.block_size, sa.func.max(Summary.median))
             .join_from(Cell, CaseRow)
@@ -95,6 +95,7 @@ def estimate(db: Session, jobs: Sequence[PlannedJob]) -> PlanOut:
             .join(Target)
             .where(Target.host_id == host_id, Target.name == target, Cell.direction == "write")
             .where(Summary.metric == "bandwidth_bytes_per_s", Summary.median > 0)
+            .where(Cell.group.is_(None), CaseRow.options["rate"].is_(None))
         )
         return {size: speed or 0 for size, speed in db.execute(query.group_by(CaseRow.block_size))}
 
