@@ -341,3 +341,16 @@ def test_a_fill_is_not_costed_at_the_speed_of_a_paced_run_or_a_group(db, api, ho
     assert duration() == assumed
     store(db, make_run(**written, bandwidth_bytes_per_s=1e9))
     assert duration() == pytest.approx(assumed + 500)
+
+
+def test_no_boot_is_begun_whose_first_job_would_outlast_the_budget(db, api, host):
+    agent = host()
+    submit(api, **UPGRADE)
+    agent.boot(agent.heartbeat()["reboot"])
+    lease = agent.claim_next()
+    db.execute(sa.text("UPDATE jobs SET started_at = started_at - interval '45 minutes'"))
+    db.commit()
+    agent.finish(lease).raise_for_status()
+
+    assert {"kernel": NEW} not in agent.work()
+    assert db.scalar(sa.select(Job.reason).order_by(Job.id.desc()).limit(1)) == "The time budget was used up."

@@ -43,7 +43,9 @@ def admit(db: Session, job: Job) -> bool:
         return _skip_the_rest(db, job, f"There is nothing to compare with, since {lacking[0]} did not boot.")
     # The way back to the default boot comes out of the budget too.
     ahead = reboot_seconds(db, job.host_id) * (1 if booted else 2)
-    ahead += PlannedJob.model_validate(job, from_attributes=True).seconds()
+    seconds = PlannedJob.model_validate(job, from_attributes=True).seconds()
+    # The first job of a boot also fills the drive or makes its data.
+    ahead += seconds if booted else max(seconds, _longest_job_s(db, job))
     if seconds_spent(db, job.sweep_id, job.host_id, first) + ahead > planned.budget_s:
         return _skip_the_rest(db, job, "The time budget was used up.")
     if not booted and side_of(job.boot_number or 0) == "restored":
@@ -59,6 +61,11 @@ def seconds_spent(db: Session, sweep_id: int, host_id: int, first_boot: int = 0)
         own = (table.sweep_id == sweep_id, table.host_id == host_id, table.boot_number >= first_boot)
         spent += float(db.scalar(query.where(*own)) or 0)
     return spent
+
+
+def _longest_job_s(db: Session, job: Job) -> float:
+    query = sa.select(sa.func.max(sa.func.extract("epoch", Job.finished_at - Job.started_at)))
+    return float(db.scalar(query.where(Job.sweep_id == job.sweep_id, Job.host_id == job.host_id)) or 0)
 
 
 def _skip_the_rest(db: Session, job: Job, reason: str) -> bool:
