@@ -354,3 +354,9 @@ def test_no_boot_is_begun_whose_first_job_would_outlast_the_budget(db, api, host
 
     assert {"kernel": NEW} not in agent.work()
     assert db.scalar(sa.select(Job.reason).order_by(Job.id.desc()).limit(1)) == "The time budget was used up."
+
+
+def test_a_target_or_host_with_only_one_side_is_named(db, api):
+    store(db, *boots_of(OLD, target="a"), *boots_of(NEW, target="a"))
+    store(db, *boots_of(OLD, target="b"), *boots_of(OLD, host="lab2"))
+    assert "Left out for having only one side: lab1 (b) and lab2." in verdict(api, sweep=[])["caveats"]

@@ -121,13 +121,16 @@ def _criteria(
 def _judged_rows(
     db: Session, query: CompareQuery, base: str, new: str, criteria: Sequence[Criterion]
 ) -> tuple[list[Row], list[str]]:
-    """With the hosts that have only one side."""
+    """With the hosts, and the targets of other hosts, that have only one side."""
     metrics = [criterion.metric for criterion in criteria]
     olds, news = side_cells(db, query, base, metrics), side_cells(db, query, new, metrics)
     # Results are compared within one host and target, so one that has only one side says nothing.
     places = {_place(cell) for cell in olds} & {_place(cell) for cell in news}
     hosts = sorted({host for host, _ in places})
-    left_out = sorted({cell.series.host for cell in olds + news}.difference(hosts))
+    dropped = {_place(cell) for cell in olds + news} - places
+    left_out = sorted(
+        {f"{host} ({target or 'unnamed target'})" if host in hosts else host for host, target in dropped}
+    )
     olds, news = ([cell for cell in cells if _place(cell) in places] for cells in (olds, news))
     cases = sorted({cell.series.case_id for cell in news})
     rows = judge(

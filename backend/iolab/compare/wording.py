@@ -140,5 +140,5 @@ def caveats(
     if by_tolerance and (unjudged := sum(not row.counts for row in rows)):
         notes.append(f"Not judged, for want of a like result on the base side: {counted(unjudged, 'case')}.")
     if left_out:
-        notes.append(f"Left out for having only one side: {joined(left_out)}.")
+        notes.append(f"Left out for having only one side: {joined(left_out, most=len(left_out))}.")
     return notes
