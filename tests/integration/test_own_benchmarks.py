@@ -61,8 +61,8 @@ def test_a_sweep_can_choose_only_what_the_host_names(api, lab):
 def test_each_way_of_failing_gives_a_run_with_its_cause(api, lab):
     failures = {
         "absent": (["no-such-program"], "no-such-program could not be started"),
-        "crashes": (["sh", "-c", "echo no space >&2; exit 4"], "exit status 4, after saying 'no space'"),
-        "chats": (["echo", "Starting up"], "it is not JSON, and begins 'Starting up'"),
+        "crashes": (["sh", "-c", "echo no space >&2; exit 4"], "exit status 4"),
+        "chats": (["echo", "Starting up"], "it is not JSON"),
         "hangs": (["sleep", "600"], "had not ended after 1 s"),
     }
     lab.start_agent(
@@ -76,6 +76,9 @@ def test_each_way_of_failing_gives_a_run_with_its_cause(api, lab):
     for run in runs:
         assert run["status"] == "failed"
         assert failures[run["engine"]][1] in run["reason"]
+        if said := {"crashes": "no space", "chats": "Starting up"}.get(run["engine"]):
+            assert said not in run["reason"]
+            assert said in api.get(f"/jobs/{run['job_id']}/log").text
     assert leftovers(lab) == []
 
 

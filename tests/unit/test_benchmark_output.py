@@ -38,6 +38,12 @@ def test_what_cannot_be_trusted_is_refused_with_its_cause(printed, cause):
         read_metrics(json.dumps(printed).encode())
 
 
+def test_a_refusal_does_not_quote_the_output():
+    with pytest.raises(NoResult, match="not JSON") as refusal:
+        read_metrics(b"Connecting to db1.example.org")
+    assert "db1" not in str(refusal.value)
+
+
 @given(st.data())
 def test_damaged_output_gives_metrics_or_a_refusal(data):
     whole = json.dumps([TPS]).encode()

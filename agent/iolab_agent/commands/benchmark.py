@@ -19,7 +19,7 @@ from iolab_agent.measure.outcome import NoResult
 from iolab_agent.measure.scratch import make_scratch_directory, sweep_orphans
 from iolab_agent.wire.environment import WORKING_SET
 from iolab_agent.wire.job import DEFAULT_SCRATCH_BYTES, JobSpec
-from iolab_agent.wire.metrics import FIXED_METRICS
+from iolab_agent.wire.metrics import FIXED_METRICS, Metric
 from iolab_agent.wire.run import Run
 
 log = logging.getLogger(__name__)
@@ -58,16 +58,25 @@ def run_benchmark(
                 )
             finally:
                 window = watcher.stop()
+        # What it prints may name hosts or hold passwords, and a run's reason can be made public.
         if finished.messages:
             log.info("%s said:\n%s", spec.case.engine, finished.messages)
         _require_success(finished, allowed_s)
-        metrics = read_metrics(finished.output)
+        metrics = _read_or_log(finished.output)
     except NoResult as ending:
         return run.model_copy(update={"status": ending.status, "reason": str(ending)})
     # The work may be done by a server that the command only talks to, which would pass for a neighbour.
     checks = as_checks(host_verdicts(window, None) | {"busy_machine": None})
     fixed = {name: metrics.pop(name).value for name in FIXED_METRICS if name in metrics}
     return run.model_copy(update={**fixed, "metrics": metrics, "checks": checks, "runtime_s": runtime_s})
+
+
+def _read_or_log(output: bytes) -> dict[str, Metric]:
+    try:
+        return read_metrics(output)
+    except NoResult:
+        log.info("Its output begins %r", output[:1000].decode(errors="replace"))
+        raise
 
 
 def _require_success(finished: Finished, allowed_s: float) -> None:
@@ -78,6 +87,4 @@ def _require_success(finished: Finished, allowed_s: float) -> None:
         )
     if finished.status:
         ending = f"exit status {finished.status}" if finished.status > 0 else f"signal {-finished.status}"
-        last_line = finished.messages.rpartition("\n")[2][:500]
-        said = f", after saying {last_line!r}" if last_line else ""
-        raise NoResult(f"The benchmark ended with {ending}{said}: see the job's log.")
+        raise NoResult(f"The benchmark ended with {ending}: see the job's log.")

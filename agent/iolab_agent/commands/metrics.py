@@ -33,8 +33,8 @@ def read_metrics(output: bytes) -> dict[str, Metric]:
     except ValidationError as error:
         raise _refusal(explain(error)) from None
     except (ValueError, RecursionError):
-        start = output[:100].decode(errors="replace").strip()
-        raise _refusal(f"it is not JSON, and begins {start!r}" if start else "it is empty") from None
+        problem = "it is not JSON; the job's log has its start" if output.strip() else "it is empty"
+        raise _refusal(problem) from None
     metrics: dict[str, Metric] = {}
     for one in printed:
         if one.name in metrics:
