@@ -117,7 +117,9 @@ def test_stopped_half_way_it_has_an_answer_and_a_host_not_heard_from_is_no_pass(
     agent, _ = host(reboots_per_day=24), host("lab2")
     sweep = submit(api, hosts=["lab1", "lab2"], **UPGRADE | {"cases": {"engine": ["libaio", "psync"]}})
     agent.work(boots=12)
-    assert "is still running" in verdict(api)["advice"][0]
+    assert verdict(api)["advice"] == [
+        "This verdict is from before the end of the sweep, with more boots to come."
+    ]
     api.post(f"/sweeps/{sweep['id']}/cancel")
 
     found = verdict(api)
@@ -360,3 +362,14 @@ def test_a_target_or_host_with_only_one_side_is_named(db, api):
     store(db, *boots_of(OLD, target="a"), *boots_of(NEW, target="a"))
     store(db, *boots_of(OLD, target="b"), *boots_of(OLD, host="lab2"))
     assert "Left out for having only one side: lab1 (b) and lab2." in verdict(api, sweep=[])["caveats"]
+
+
+def test_a_visitor_is_not_told_which_sweep_to_extend(api, anonymous, host):
+    agent = host(reboots_per_day=3)
+    submit(api, **UPGRADE)
+    agent.work()
+    compare = {"base": OLD, "new": NEW, "sweep": [1], "tolerance": TOLERANCE}
+    shared = api.post("/result-sets", json={"compare": compare, "public": True}).raise_for_status().json()
+
+    seen = [client.get(f"/result-sets/{shared['id']}").json()["comparison"] for client in (anonymous, api)]
+    assert [one["more_to_run"]["sweep_id"] for one in seen] == [None, 1]

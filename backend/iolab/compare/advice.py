@@ -67,7 +67,7 @@ def more_to_run(
     """For the hosts that are undecided."""
     undecided = {host.host: host for host in hosts if host.verdict == "inconclusive"}
     if undecided and upgrade and is_running(db, upgrade.sweep):
-        return [f"Sweep {upgrade.sweep.id} is still running, and more boots are to come."], None
+        return ["This verdict is from before the end of the sweep, with more boots to come."], None
     sentences, boots = [], {}
     for name, host in undecided.items():
         open_rows = [row for row in rows if row.series.host == name and row.counts and not row.safe]

@@ -187,12 +187,15 @@ def detail(
 ) -> ResultSetDetail:
     figures = frozen.figures if signed_in else [_for_visitors(figure) for figure in frozen.figures]
     runs = _runs(db, frozen.id, cells) if with_runs else []
+    comparison = frozen.comparison
     if not signed_in:
         runs = [run | dict.fromkeys(_ORIGINS) for run in runs]
+        if comparison and (more := comparison["more_to_run"]):
+            comparison = comparison | {"more_to_run": more | {"sweep_id": None}}
     return ResultSetDetail.model_validate(
         dict(summary(frozen, signed_in=signed_in))
         | _redactor(frozen)({"notes": frozen.notes, "figures": figures, "runs": runs})
-        | _redactor(frozen)({"comparison": frozen.comparison})
+        | _redactor(frozen)({"comparison": comparison})
         | {"since": _since(db, frozen.id, signed_in), "live": frozen.source if signed_in else None}
     )
 
