@@ -34,7 +34,12 @@ def commands(name: str, command: Any) -> Iterator[tuple[str, Any]]:
 def options() -> dict[str, list[str]]:
     """Every command's options, which later versions must keep."""
     return {
-        name: sorted(word for one in command.params for word in one.opts if word.startswith("-"))
+        name: sorted(
+            word
+            for one in command.params
+            for word in (*one.opts, *one.secondary_opts)
+            if word.startswith("-")
+        )
         for program, app in _PROGRAMS.items()
         for name, command in commands(program, typer.main.get_command(app))
     }
@@ -49,7 +54,7 @@ def _command_lines() -> Iterator[str]:
         yield from ("", f"## {program}", "", "| Command | What it does | Options |", "|---|---|---|")
         for name, command in commands(program, typer.main.get_command(app)):
             shown = [one for one in command.params if not one.hidden]
-            options = [one.opts[0] for one in shown if one.opts[0].startswith("-")]
+            options = [word for one in shown for word in (one.opts[0], *one.secondary_opts) if word[0] == "-"]
             arguments = [
                 one.name.upper() if one.required else f"[{one.name.upper()}]"
                 for one in shown

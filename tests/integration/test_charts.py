@@ -243,3 +243,20 @@ def test_the_demo_is_labelled_holds_the_iommu_trap_and_leaves_nothing_behind(db,
 
     assert api.delete("/demo").json() == {"hosts": [], "runs": 0}
     assert (get(api, "/runs")["total"], get(api, "/findings"), get(api, "/result-sets")) == (1, [], [])
+
+
+@pytest.mark.parametrize("dimension", ["target", "group"])
+def test_a_finding_is_marked_only_on_the_series_that_moved(db, api, dimension):
+    for name, after in (("moved", 50_000), ("stayed", 100_000)):
+        store(db, *repeats(100_000, kernel="6.1", **{dimension: name}))
+        store(db, *repeats(after, kernel="6.6", **{dimension: name}))
+    [finding] = get(api, "/findings")
+    for name, marked in (("moved", [finding["id"]]), ("stayed", [])):
+        assert points(get(api, "/figure", **{dimension: name}))["io_uring", "6.6"]["findings"] == marked
+
+
+def test_a_chart_shows_24_panels_and_says_that_there_are_more(db, api):
+    store(db, *(make_run(host=f"host{number}") for number in range(30)))
+    figure = get(api, "/figure")
+    assert len(figure["panels"]) == 24
+    assert "24 of 30 panels" in figure["notes"][0]

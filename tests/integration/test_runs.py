@@ -125,3 +125,15 @@ def test_an_empty_filter_revises_nothing(db, api):
     store(db, make_run())
     assert api.post("/revisions", json={"kind": "invalidate", "runs": {}, "reason": "x"}).status_code == 422
     assert listed(api)[0]["invalidated"] is None
+
+
+def test_the_unit_of_a_metric_is_corrected_by_invalidating_the_runs_that_have_it(db, api):
+    def checks_of(kernel, unit):
+        store(db, make_run(kernel=kernel, metrics={"wait": {"value": 1, "unit": unit, "better": "lower"}}))
+        return api.get("/runs", params={"kernel": kernel}).json()["runs"][0]["checks"]
+
+    assert checks_of("6.1", "s") == []
+    assert checks_of("6.2", "ms")[0]["status"] == "failed"
+    wrong = {"kind": "invalidate", "runs": {"kernel": ["6.1"]}, "reason": "It was in ms"}
+    api.post("/revisions", json=wrong).raise_for_status()
+    assert checks_of("6.3", "ms") == []

@@ -1,7 +1,6 @@
 """The kernel command line of a profile."""
 
-import re
-
+from iolab_agent.host.kernel import CMDLINE_WORD
 from iolab_agent.wire.base import fingerprint
 from iolab_agent.wire.boot import BootProfile, IommuMode
 
@@ -11,7 +10,6 @@ MARKER = "iolab.profile"
 # Reboot, and so fall back to the default, where the kernel would halt or an initramfs would offer a shell.
 _FALL_BACK = ("panic=5", "rd.shell=0", "rd.emergency=reboot")
 _ADDED_BY_LOADERS = ("BOOT_IMAGE", "initrd")
-_WORD = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
 
 # Both makers' words are given: each driver ignores the other's, and a guest's IOMMU need not match its CPU.
 # AMD's is on unless turned off, and knows no `on`.
@@ -31,7 +29,7 @@ def marker_of(profile: BootProfile) -> str:
 
 def build_cmdline(default: str, profile: BootProfile, *, x86: bool) -> list[str]:
     """The words of the default command line, changed only as far as the profile asks."""
-    words = _WORD.findall(default)
+    words = CMDLINE_WORD.findall(default)
     end = words.index("--") if "--" in words else len(words)
     words, for_init = words[:end], words[end:]
 

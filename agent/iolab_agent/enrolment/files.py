@@ -10,7 +10,8 @@ from iolab_agent.files import write_durably
 
 UNIT = "iolab-agent.service"
 
-_FIRST_TABLE = re.compile(r"^(?:# Grants\b|[ \t]*\[)", re.M)
+# A table may also be written inline, or with dotted keys.
+_FIRST_TABLE = re.compile(r"^(?:# Grants\b|[ \t]*(?:\[|\w+[ \t]*(?:\.|=[ \t]*\{)))", re.M)
 _GRANTS = """\
 # Grants. With none, the agent uses only a scratch file in state_dir and never reboots.
 # Remove the # from those that you want, then restart the agent.

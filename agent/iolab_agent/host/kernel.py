@@ -11,7 +11,7 @@ from iolab_agent.wire.bearing import fact_bears_on_io, parameter_bears_on_io
 
 _BANNER = re.compile(r"Linux version (\S+)(?: \(.*?\) \((.*)\) (#.*))?")
 _CONFIG_LINE = re.compile(r"^(?:(CONFIG_\w{1,190})=(.{0,10000})|# (CONFIG_\w{1,190}) is not set)$", re.M)
-_PARAMETER = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
+CMDLINE_WORD = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
 _VERSION = r"\d{1,4}\.\d{1,4}(?:\.\d{1,4})?"
 
 
@@ -69,7 +69,7 @@ def _read_kernel(tree: Tree) -> Kernel:
 def parse_cmdline(cmdline: str) -> dict[str, str]:
     """The kernel's parameters, as it reads them: `-` is `_` in a name, and the last value counts."""
     parameters = {}
-    for word in _PARAMETER.findall(cmdline):
+    for word in CMDLINE_WORD.findall(cmdline):
         if word == "--":  # The rest is for init.
             break
         name, _, value = word.replace('"', "").partition("=")

@@ -141,6 +141,8 @@ class Agent:
                     raise InputError("Reboots are not granted: add [boots] to the agent's configuration.")
                 log.info("Rebooting into %s.", profile.describe())
                 self._booter.arm(profile)
+                if self._closing.is_set():
+                    raise IolabError("The agent was stopped before the reboot began.")
                 self._booter.reboot()
             except IolabError as error:
                 log.error("The reboot did not start. %s", error)

@@ -44,7 +44,7 @@ class HostReport(WireModel):
     tools: list[Tool] = Field(default_factory=list, max_length=10)
     benchmarks: list[Name] = Field(default_factory=list, max_length=200, description="The user's own.")
     cannot_trace: Missing | None = Field(
-        default=None, description="What a diagnostic run would lack. Null from an agent too old to make one."
+        default=None, description="What a diagnostic run would lack; null if that is not known."
     )
     boots: BootAbilities | None = Field(default=None, description="Null unless reboots are granted.")
     bisect: BisectAbilities | None = Field(default=None, description="Null unless a repository is named.")

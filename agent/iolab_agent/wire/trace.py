@@ -6,6 +6,7 @@ from pydantic import Field
 
 from iolab_agent.wire.base import Bytes, Name, Text, WireModel
 from iolab_agent.wire.case import Case
+from iolab_agent.wire.runnable import SYNC_OPTIONS
 from iolab_agent.wire.workloads import COMMAND
 
 Stage = Literal["submission", "block_layer", "device", "completion"]
@@ -69,6 +70,6 @@ def why_no_stages_of(case: Case) -> str | None:
         return "A case of several groups has no stages, since the drive does not tell their requests apart."
     if case.options.get("buffered"):
         return "Buffered I/O has no stages, since the page cache stands between a request and the drive."
-    if any(map(case.options.get, ("fsync_every", "fdatasync_every", "linked_fsync", "dsync"))):
+    if any(map(case.options.get, SYNC_OPTIONS)):
         return "A case that syncs has no stages, since one sync can be any number of requests to the drive."
     return None

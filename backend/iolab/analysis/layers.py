@@ -47,4 +47,7 @@ def likely_layer(moved: Collection[Series], tested: Collection[Series]) -> str |
 
 def _load(series: Series) -> tuple[object, ...]:
     case = series.case
-    return case.workload, case.rw, case.block_size, case.iodepth, series.direction
+    # Block options often come with the engine, as buffered does with psync. All others say what the load is.
+    options = {"rate": case.options.get("rate")} if case.rw else case.options
+    shape = case.workload, case.rw, case.block_size, case.iodepth, case.numjobs or 1
+    return *shape, *sorted(options.items()), series.direction, series.group

@@ -41,7 +41,7 @@ class Drawing:
         self.notes: list[str] = []
         self._looks = Looks(self.samples, self.roles, self.x)
         by_kernel = self.x == "kernel" and "kernel" in self.kept
-        self._findings = finding_marks(self.db, self.samples) if by_kernel else {}
+        self._findings = finding_marks(self.db, self.samples, self.selection.shared) if by_kernel else {}
         self._throughput: dict[int, Sample] = {}
         if self.spec.kind == "throughput":
             rates = load_selection(self.db, self.spec, ["iops"], choices(self.spec.where)).samples

@@ -7,8 +7,9 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from iolab.charts.dimensions import Value, dimension_label, key_of, sort_key, value_label
-from iolab.charts.schemas import Facet, Facets, FacetValue, MetricOut
+from iolab.charts.schemas import Facet, Facets, FacetValue
 from iolab.db import one_of
+from iolab.findings.schemas import MetricOut
 from iolab.hosts.models import Host, Target
 from iolab.runs.filters import CellFilter
 from iolab.runs.models import CaseRow, Cell, EnvironmentRow

@@ -21,8 +21,9 @@ from iolab.charts.drawing import Drawing
 from iolab.charts.layout import Roles, assign_roles, best_samples, sorted_groups
 from iolab.charts.loading import load_selection
 from iolab.charts.samples import Sample, Selection
-from iolab.charts.schemas import Axis, DimensionOut, Figure, MetricOut, Option, Tick
+from iolab.charts.schemas import Axis, DimensionOut, Figure, Option, Tick
 from iolab.charts.spec import ChartSpec, choices
+from iolab.findings.schemas import MetricOut
 from iolab.runs.queries import metric_kinds
 from iolab_agent.errors import InputError
 from iolab_agent.wire.metrics import MetricKind
@@ -105,7 +106,7 @@ def _verdict(
 
 def _what_fits(groups: list[list[Sample]]) -> list[list[Sample]]:
     shown, points = groups[:1], 0
-    for before, group in itertools.pairwise(groups):
+    for before, group in itertools.pairwise(groups[:_MOST_PANELS]):
         points += len(before)
         if points + len(group) > _MOST_POINTS:
             break

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from iolab.analysis.differences import bearing_settings, changed_settings
 from iolab.charts.baselines import setting_changes
-from iolab.charts.dimensions import is_setting, key_of
+from iolab.charts.dimensions import Coordinates, is_setting, key_of
 from iolab.charts.layout import group_by, sorted_groups
 from iolab.charts.samples import Sample
 from iolab.charts.schemas import Mark
@@ -20,7 +20,7 @@ from iolab_agent.wire.environment import Environment
 
 _KNEE_SHARE = 0.95
 _MOST_NAMED = 3
-_OF_SERIES = ("target", "direction")
+_OF_SERIES = ("target", "direction", "group")
 
 
 def setting_marks(samples: Iterable[Sample], kept: Sequence[str]) -> list[Mark]:
@@ -55,7 +55,7 @@ def knee_of(values: Sequence[tuple[str, float]]) -> str | None:
     return next((x for x, value in values[:-1] if value >= _KNEE_SHARE * peak), None)
 
 
-def finding_marks(db: Session, samples: Sequence[Sample]) -> dict[Sample, list[Mark]]:
+def finding_marks(db: Session, samples: Sequence[Sample], shared: Coordinates) -> dict[Sample, list[Mark]]:
     """For each sample, the findings that say its series stepped at its kernel."""
     at: defaultdict[tuple[object, ...], list[Sample]] = defaultdict(list)
     for sample in samples:
@@ -71,7 +71,7 @@ def finding_marks(db: Session, samples: Sequence[Sample]) -> dict[Sample, list[M
             after = bearing_settings(Environment.model_validate(finding.evidence["after"]))
             for series in moved:
                 for sample in at.get((host, finding.kernel_after, metric, series["case_id"]), ()):
-                    own = (sample.place.get(name, series[name]) == series[name] for name in _OF_SERIES)
+                    own = (sample.place.get(name, shared.get(name)) == series[name] for name in _OF_SERIES)
                     # What a setting did is not marked on the runs that were made without it.
                     spared = finding.cause != "kernel" and changed_settings(
                         after, bearing_settings(sample.environment)

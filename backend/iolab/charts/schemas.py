@@ -3,8 +3,8 @@ from typing import Literal
 from pydantic import Field
 
 from iolab.charts.spec import ChartSpec, Kind
+from iolab.findings.schemas import MetricOut
 from iolab.schemas import Response
-from iolab_agent.wire.metrics import Better
 
 Status = Literal["ok", "suspect", "unsupported", "failed", "invalidated", "not measured"]
 
@@ -72,13 +72,6 @@ class Axis(Response):
     label: str
     scale: Literal["category", "log2", "linear", "percentile"]
     ticks: list[Tick]
-
-
-class MetricOut(Response):
-    name: str
-    label: str
-    unit: str
-    better: Better
 
 
 class Option(Response):

@@ -18,6 +18,7 @@ from iolab.charts.dimensions import (
 from iolab.charts.samples import Sample, Selection
 from iolab.charts.spec import PREVIOUS_KERNEL, ChartSpec
 from iolab.compare.schemas import DEFAULT_THRESHOLD
+from iolab.findings.phrases import joined
 from iolab_agent.wire.case import IMPORT_SCOPE
 from iolab_agent.wire.metrics import MetricKind
 from iolab_agent.wire.workloads import GROUP_FIELDS, OPTIONS
@@ -39,7 +40,7 @@ def lower(label: str) -> str:
 
 
 def listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return joined(words, most=len(words))
 
 
 def baseline_of(spec: ChartSpec) -> str:

@@ -30,6 +30,13 @@ class Client:
     def get(self, path: str, **options: Any) -> Any:
         return self.call("GET", path, **options)
 
+    def get_all(self, path: str) -> list[Any]:
+        """Every page of a list."""
+        items: list[Any] = []
+        while page := self.get(path, params={"offset": len(items), "limit": 1000}):
+            items += page
+        return items
+
     def post(self, path: str, **options: Any) -> Any:
         return self.call("POST", path, **options)
 

@@ -38,6 +38,9 @@ def findings(
     elif found:
         print("\n\n".join(_headline(FindingOut.model_validate(one)) for one in found))
         print("\nFor the evidence: iolab finding ID")
+    elif others := Client().get("/findings", params=params | {"metric": None}):
+        names = ", ".join(sorted({one["metric"] for one in others}))
+        print(f"No findings in {metric}, but there are some in {names}: choose one with --metric.")
     else:
         print(f"No findings in {metric}. One takes the same case on two kernels, or under two settings.")
 

@@ -6,6 +6,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from iolab.findings.phrases import printable
+
 
 def console(*, stderr: bool = False) -> Console:
     """Prints users' text as it is: brackets are not markup, and a pipe gets whole lines."""
@@ -16,8 +18,7 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def _printable(value: object) -> str:
-    text = "" if value is None else str(value)
-    return "".join(character if character.isprintable() else " " for character in text)
+    return printable("" if value is None else str(value))
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

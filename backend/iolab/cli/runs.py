@@ -8,9 +8,11 @@ import typer
 from iolab.cli.client import Client
 from iolab.cli.filters import as_params, with_filters
 from iolab.cli.output import print_table
+from iolab.findings.phrases import figure
 from iolab.runs.filters import CellFilter
 from iolab_agent.cli.support import JsonFlag
 from iolab_agent.errors import InputError
+from iolab_agent.wire.metrics import KNOWN_METRICS
 from iolab_agent.wire.run import Run, part_label
 
 _ROWS_SHOWN = 100
@@ -66,6 +68,10 @@ def _note(run: Run) -> str:
         return f"invalidated: {run.invalidated}"
     if run.status != "ok":
         return f"{run.status}: {run.reason}" if run.reason else run.status
-    return ", ".join(
-        f"{check.name} {check.status}" for check in run.checks if check.status in ("warned", "failed")
-    )
+    own = [
+        f"{name} {figure(one.value)} {one.unit}"
+        for name, one in run.metrics.items()
+        if name not in KNOWN_METRICS
+    ]
+    checks = [f"{check.name} {check.status}" for check in run.checks if check.status in ("warned", "failed")]
+    return ", ".join(own + checks)

@@ -115,6 +115,8 @@ def sweep(
     body = spec.model_dump(mode="json", exclude_unset=True)
     when = {"cron": cron, "time_zone": time_zone, "on_new_kernel": on_new_kernel}
     scheduled = cron is not None or time_zone is not None or on_new_kernel
+    if scheduled and wait:
+        raise InputError("A schedule has no end to wait for: leave out --wait.")
     if dry_run:
         sweep_submit.dry_run(client, body, as_json, _first_turn(when, spec) if scheduled else None)
     elif scheduled:

@@ -11,9 +11,11 @@ from iolab.analysis.kernels import natural_key
 from iolab.cli.client import Client
 from iolab.cli.output import console, in_words, print_table
 from iolab.cli.sweep_upgrade import print_verdict
+from iolab.findings.phrases import figure
 from iolab_agent.cli.support import print_json
 from iolab_agent.errors import InputError, IolabError
 from iolab_agent.wire.case import Case
+from iolab_agent.wire.metrics import KNOWN_METRICS
 from iolab_agent.wire.run import part_label
 
 _POLL_SECONDS = 1
@@ -135,10 +137,15 @@ def _medians(runs: list[dict[str, Any]]) -> list[object]:
         notes += (
             [f"checks {status}: {', '.join(names)}"] if names and (status == "failed" or not notes) else []
         )
+    own = defaultdict(list)
+    for run in sound or measured:
+        for name in run["metrics"].keys() - KNOWN_METRICS.keys():
+            own[name, run["metrics"][name]["unit"]].append(run["metrics"][name]["value"])
+    figures = [f"{name} {figure(median(values))} {unit}" for (name, unit), values in sorted(own.items())]
     return [
         len(runs),
         middle("iops", 1, 0),
         middle("p50_ns", 1000, 1),
         middle("p99_ns", 1000, 1),
-        "; ".join(notes),
+        "; ".join(figures + notes),
     ]

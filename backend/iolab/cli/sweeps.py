@@ -43,7 +43,11 @@ def _print_sweep(sweep: dict[str, Any], as_json: bool) -> None:
 @sweeps.callback(invoke_without_command=True)
 def list_sweeps(context: typer.Context, as_json: JsonFlag = False) -> None:
     if context.invoked_subcommand is None:
-        (print_json if as_json else _print_sweeps)(Client().get("/sweeps"))
+        client = Client()
+        if as_json:
+            print_json(client.get_all("/sweeps"))
+        else:
+            _print_sweeps(client.get("/sweeps"))
 
 
 @sweeps.command()

@@ -12,13 +12,14 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from iolab.db import driver_cursor, one_of
-from iolab.runs.models import MetricRow
+from iolab.runs.models import MetricRow, RunRow
 from iolab.runs.summaries import refresh_cells
 from iolab.runs.tags import ensure_cells
 from iolab_agent.wire.metrics import FIXED_METRICS, KNOWN_METRICS, Metric
 from iolab_agent.wire.run import Check, Run
 
 _BATCH = 10_000
+_SOUND = (RunRow.invalidated.is_(None), RunRow.failed_check.is_(None))
 PLAIN_FIELDS = ("numjobs", "status", "reason", "invalidated", "started_at", "runtime_s", *FIXED_METRICS)
 JSON_FIELDS = ("metrics", "checks", "histogram", "timeline")
 _COLUMNS = ("id", "cell_id", "job_id", "import_file_id", "failed_check", *PLAIN_FIELDS, *JSON_FIELDS)
@@ -85,7 +86,13 @@ def _record_metrics(db: Session, runs: Iterable[Run]) -> dict[str, tuple[str, st
         return {}
     rows = [{"name": name, "unit": one.unit, "better": one.better} for name, one in sorted(custom.items())]
     db.execute(insert(MetricRow).on_conflict_do_nothing(), rows)
-    stored = db.scalars(sa.select(MetricRow).where(one_of(MetricRow.name, custom)))
+    stored = db.scalars(sa.select(MetricRow).where(one_of(MetricRow.name, custom))).all()
+    for row in stored:
+        given = custom[row.name]
+        in_use = sa.exists().where(RunRow.metrics.has_key(row.name), *_SOUND)
+        # Invalidating every run that has a metric is the way to correct its unit or direction.
+        if (given.unit, given.better) != (row.unit, row.better) and not db.scalar(sa.select(in_use)):
+            row.unit, row.better = given.unit, given.better
     return {row.name: (row.unit, row.better) for row in stored}
 
 
@@ -96,7 +103,7 @@ def _with_kinds_checked(run: Run, kinds: Mapping[str, tuple[str, str]]) -> Run:
         if (given.unit, given.better) != (unit, better):
             message = (
                 f'The metric {name} is known with the unit "{unit}" and "better": "{better}", but this run '
-                f'has "{given.unit}" and "{given.better}": give it so, or under another name.'
+                f'has "{given.unit}" and "{given.better}": give it so, or invalidate the earlier runs.'
             )
             check = Check(name="metric_units", status="failed", message=message)
             others = [other for other in run.checks if other.name != check.name]

@@ -50,6 +50,10 @@ def tagged_cells(*columns: Any) -> sa.Select[*tuple[Any, ...]]:
     )
 
 
+# Commits that were built for a bisection are no part of a host's history.
+_OF_BUILT_COMMIT = sa.exists().where(Investigation.commit_sweep_id == Cell.sweep_id)
+
+
 def select_cells(db: Session, filters: CellFilter, *columns: Any) -> sa.Select[*tuple[Any, ...]]:
     """Select `columns` of the matching cells, joined to their host, target, environment and case."""
     conditions: list[Condition] = [Cell.runs > 0]
@@ -57,8 +61,7 @@ def select_cells(db: Session, filters: CellFilter, *columns: Any) -> sa.Select[*
         if values := getattr(filters, name):
             conditions.append(one_of(column, values))
     if not (filters.sweep or filters.cell):
-        # Commits that were built for a bisection are no part of a host's history.
-        conditions.append(~sa.exists().where(Investigation.commit_sweep_id == Cell.sweep_id))
+        conditions.append(~_OF_BUILT_COMMIT)
     if filters.poll_queues:
         known = one_of(EnvironmentRow.poll_queues, (n for n in filters.poll_queues if n != "unknown"))
         unknown = EnvironmentRow.poll_queues.is_(None) if "unknown" in filters.poll_queues else sa.false()
@@ -76,6 +79,8 @@ def run_conditions(db: Session, filters: CellFilter) -> list[Condition]:
     conditions: list[Condition] = []
     if any(getattr(filters, name) for name in CellFilter.model_fields):
         conditions.append(RunRow.cell_id.in_(select_cells(db, filters, Cell.id)))
+    elif not getattr(filters, "run", None):
+        conditions.append(RunRow.cell_id.not_in(sa.select(Cell.id).where(_OF_BUILT_COMMIT)))
     if isinstance(filters, RunFilter):
         conditions += [one_of(RunRow.id, filters.run)] if filters.run else []
         conditions += [one_of(RunRow.status, filters.status)] if filters.status else []

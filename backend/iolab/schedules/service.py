@@ -26,9 +26,13 @@ def create(db: Session, request: ScheduleCreate, author: str) -> Schedule:
     plan = plan_sweep(db, request.sweep)
     plan.require_confirmation(request.sweep.confirm)
     timed = request.cron and request.time_zone
+    sweep = request.sweep
+    if plan.upgrade:
+        # A prefix such as 6.1 would stop naming one kernel at the next stable update.
+        sweep = sweep.model_copy(update={"kernels": [plan.upgrade.base, *sweep.kernels[1:]]})
     schedule = Schedule(
         title=plan.title,
-        sweep=request.sweep.model_dump(mode="json", exclude_unset=True),
+        sweep=sweep.model_dump(mode="json", exclude_unset=True),
         cron=request.cron,
         time_zone=request.time_zone,
         next_at=next_time(request.cron or "", timed, database_now(db)) if timed else None,

@@ -12,7 +12,9 @@ import { hasAgent, useHosts } from "./hosts";
 
 export default function AddHostPage() {
   const [name, setName] = useState("");
+  const hosts = useHosts().data;
   const invite = useMutation({
+    onMutate: () => hosts?.some((host) => host.name === name.trim() && hasAgent(host)),
     mutationFn: () => unwrap(api.POST("/api/v1/enrolments", { body: { host: name.trim() } })),
   });
   return (
@@ -43,12 +45,12 @@ export default function AddHostPage() {
         </form>
       </Panel>
       <Failure error={invite.error} />
-      {invite.data && <Steps enrolment={invite.data} />}
+      {invite.data && <Steps enrolment={invite.data} again={Boolean(invite.context)} />}
     </Page>
   );
 }
 
-function Steps({ enrolment }: { enrolment: Schemas["EnrolmentOut"] }) {
+function Steps({ enrolment, again }: { enrolment: Schemas["EnrolmentOut"]; again: boolean }) {
   const host = useHosts().data?.find(({ name }) => name === enrolment.host);
   return (
     <Section
@@ -69,7 +71,11 @@ function Steps({ enrolment }: { enrolment: Schemas["EnrolmentOut"] }) {
             <CodeBlock label={`commands of step ${index + 1}`}>{command}</CodeBlock>
           </Stack>
         ))}
-        {host && hasAgent(host) ? (
+        {again ? (
+          <Notice role="status">
+            It has an agent already, whose credentials end when this token is used.
+          </Notice>
+        ) : host && hasAgent(host) ? (
           <Notice tone="good" role="status">
             <Link to="/hosts/$id" params={{ id: host.name }}>
               {host.name}

@@ -54,12 +54,19 @@ export function InstalledKernels({ host: { boots } }: { host: Host }) {
   );
 }
 
-function describeProfile({ kernel, iommu, poll_queues, parameters = {} }: Reboot["profile"]): string {
+function describeProfile({
+  kernel,
+  iommu,
+  poll_queues,
+  parameters = {},
+  without = [],
+}: Reboot["profile"]): string {
   return [
     kernel ?? "default kernel",
     iommu && `IOMMU ${iommu}`,
     poll_queues != null && plural(poll_queues, "poll queue"),
     ...Object.entries(parameters).map(([name, value]) => (value ? `${name}=${value}` : name)),
+    ...without.map((name) => `without ${name}`),
   ]
     .filter(Boolean)
     .join(", ");

@@ -4,11 +4,11 @@ import { useState } from "react";
 import { api, type Schemas, unwrap } from "../../api/client";
 import { ConfirmDialog } from "../../ui/ConfirmDialog";
 import { Failure } from "../../ui/states";
-import { useSession } from "../session/session";
+import { useIsAdmin } from "../session/session";
 import type { Host } from "./hosts";
 
 export function HostControls({ host }: { host: Host }) {
-  const isAdmin = useSession().data?.role === "admin";
+  const isAdmin = useIsAdmin();
   const [dialog, setDialog] = useState<"drain" | "revoke">();
   const [reason, setReason] = useState("");
   const params = { path: { name: host.name } };

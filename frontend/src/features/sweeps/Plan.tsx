@@ -7,7 +7,6 @@ import { Facts } from "../../ui/Facts";
 import { Notice } from "../../ui/Notice";
 import { Section } from "../../ui/Page";
 import { Failure, Loading } from "../../ui/states";
-import { useCanOperate } from "../session/session";
 import { Outlook } from "../upgrades/Outlook";
 import { describeDrive, ScheduleDialog, StartDialog } from "./dialogs";
 import { type Draft, toSpec, whatIsMissing } from "./draft";
@@ -17,7 +16,6 @@ import { useNewSweep } from "./sweeps";
 export function Plan({ draft, settled }: { draft: Draft; settled: boolean }) {
   const spec = toSpec(draft);
   const missing = whatIsMissing(draft);
-  const canOperate = useCanOperate();
   const [dialog, setDialog] = useState<"start" | "schedule">();
   const start = useNewSweep(() => api.POST("/api/v1/sweeps", { body: spec }));
   const query = useQuery({
@@ -27,7 +25,7 @@ export function Plan({ draft, settled }: { draft: Draft; settled: boolean }) {
     placeholderData: keepPreviousData,
   });
   const plan = missing || query.error ? undefined : query.data;
-  const ready = canOperate && plan && settled && !query.isPlaceholderData;
+  const ready = plan && settled && !query.isPlaceholderData;
   const close = () => setDialog(undefined);
   return (
     <Section title="Plan">
@@ -49,11 +47,6 @@ export function Plan({ draft, settled }: { draft: Draft; settled: boolean }) {
         <Button variant="default" disabled={!ready} onClick={() => setDialog("schedule")}>
           Run it on a schedule
         </Button>
-        {!canOperate && (
-          <Text c="dimmed" size="xs">
-            Starting a sweep takes the operator role.
-          </Text>
-        )}
       </Stack>
       {plan && dialog === "start" && (
         <StartDialog title="Start this sweep?" spec={spec} plan={plan} onClose={close} />
