@@ -112,12 +112,12 @@ def test_one_failed_job_beside_sound_runs_does_not_stop_a_case():
     assert overall(rows_for(base, [*new, replace(failed, values={}, failed=1)])) == "unchanged"
 
 
-@pytest.mark.parametrize(("text", "fraction"), [("5%", 0.05), ("5", 0.05), ("0.05", 0.05), ("0.5%", 0.005)])
+@pytest.mark.parametrize(("text", "fraction"), [("5%", 0.05), ("0.05", 0.05), ("0.5%", 0.005)])
 def test_a_threshold_is_a_percentage_or_a_fraction(text, fraction):
     assert parse_threshold(text) == pytest.approx(fraction)
 
 
-@pytest.mark.parametrize("text", ["", "-5%", "100%", "nan", "five"])
+@pytest.mark.parametrize("text", ["", "-5%", "100%", "nan", "five", "5", "1"])
 def test_a_threshold_that_is_no_percentage_is_refused(text):
     with pytest.raises(InputError, match="like 5%"):
         parse_threshold(text)

@@ -99,10 +99,12 @@ def _gate(comparison: Comparison) -> None:
 
 
 def parse_threshold(text: str) -> float:
-    """The fraction in `5%`, `5` or `0.05`."""
+    """The fraction in `5%` or `0.05`."""
     if match := _THRESHOLD.fullmatch(text.strip()):
         number = float(match[1])
-        fraction = number / 100 if match[2] or number >= 1 else number
+        fraction = number / 100 if match[2] else number
         if fraction < 1:
             return fraction
-    raise InputError(f"--threshold {text!r} is not a percentage below 100: write it like 5%.")
+    raise InputError(
+        f"--threshold {text!r} is neither a percentage below 100 nor a fraction below 1: write it like 5%."
+    )
