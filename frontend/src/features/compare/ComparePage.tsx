@@ -186,6 +186,7 @@ function Sides({ choices, suggested }: Record<"choices" | "suggested", Schemas["
           {(found) => (
             <Comparison
               comparison={found}
+              filters={pickFilter(state)}
               verdicts={state.verdict}
               onVerdicts={(verdict) => edit({ verdict })}
             />

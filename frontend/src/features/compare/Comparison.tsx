@@ -2,7 +2,7 @@ import { Button, Group, Text } from "@mantine/core";
 import { Link } from "@tanstack/react-router";
 import { useState } from "react";
 import type { Schemas } from "../../api/client";
-import { FILTER_NAMES } from "../../lib/filters";
+import { type CellFilter, FILTER_NAMES } from "../../lib/filters";
 import { columnFormat, formatChange, formatNumber, UNKNOWN } from "../../lib/format";
 import { DataTable } from "../../ui/DataTable";
 import { Section } from "../../ui/Page";
@@ -32,9 +32,11 @@ interface Props {
   onVerdicts: (verdicts: Row["verdict"][]) => void;
   /** Its runs may have changed since, so nothing leads to them. */
   frozen?: boolean;
+  /** Those that the comparison was made with, which the links to its runs keep. */
+  filters?: Partial<CellFilter>;
 }
 
-export function Comparison({ comparison, verdicts, onVerdicts, frozen }: Props) {
+export function Comparison({ comparison, verdicts, onVerdicts, frozen, filters }: Props) {
   const count = (verdict: Row["verdict"]) => comparison.rows.filter((row) => row.verdict === verdict).length;
   return (
     <>
@@ -59,6 +61,7 @@ export function Comparison({ comparison, verdicts, onVerdicts, frozen }: Props) 
         <Cases
           comparison={comparison}
           frozen={frozen}
+          filters={filters}
           rows={comparison.rows.filter((row) => !verdicts.length || verdicts.includes(row.verdict))}
         />
       </Section>
@@ -66,7 +69,12 @@ export function Comparison({ comparison, verdicts, onVerdicts, frozen }: Props) 
   );
 }
 
-function Cases({ comparison, rows, frozen }: Pick<Props, "comparison" | "frozen"> & { rows: Row[] }) {
+function Cases({
+  comparison,
+  rows,
+  frozen,
+  filters,
+}: Pick<Props, "comparison" | "frozen" | "filters"> & { rows: Row[] }) {
   const [limit, setLimit] = useState(AT_FIRST);
   const range = barRange(rows);
   const place = (row: Row) => [row.host, row.target].filter(Boolean).join(" / ");
@@ -89,7 +97,10 @@ function Cases({ comparison, rows, frozen }: Pick<Props, "comparison" | "frozen"
     const { host, target, case_id, direction, group } = row;
     if (!linkable || row[which] === null) return value;
     return (
-      <Link to="/runs" search={{ host, target, case_id, direction, group, [by]: comparison[which] }}>
+      <Link
+        to="/runs"
+        search={{ ...filters, host, target, case_id, direction, group, [by]: comparison[which] }}
+      >
         {value}
       </Link>
     );
