@@ -75,7 +75,8 @@ function Cases({
   frozen,
   filters,
 }: Pick<Props, "comparison" | "frozen" | "filters"> & { rows: Row[] }) {
-  const [limit, setLimit] = useState(AT_FIRST);
+  // The offline copy of a result set is made from the rows on screen.
+  const [limit, setLimit] = useState(frozen ? Infinity : AT_FIRST);
   const range = barRange(rows);
   const place = (row: Row) => [row.host, row.target].filter(Boolean).join(" / ");
   const { by } = comparison;

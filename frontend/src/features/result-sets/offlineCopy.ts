@@ -36,6 +36,14 @@ function plainTable(table: HTMLTableElement): HTMLElement {
   return make("section", make("h2", table.ariaLabel ?? ""), make("table", ...rows));
 }
 
+/** Says so if the page's verdict filter hides cases. */
+function casesLeftOut({ comparison }: ResultSet, drawn: HTMLElement[]) {
+  const tables = drawn.flatMap((part) => [...part.querySelectorAll("table")]);
+  const shown = tables.find((table) => table.ariaLabel === "Cases")?.tBodies[0]?.rows.length ?? 0;
+  const hidden = (comparison?.rows.length ?? 0) - shown;
+  return hidden > 0 && `This copy lacks ${plural(hidden, "row")} of cases that a verdict filter hid.`;
+}
+
 /** `drawn` are the set's figures, or the parts of its comparison, as they are on screen. */
 export function saveOfflineCopy(set: ResultSet, drawn: HTMLElement[]) {
   const page = document.implementation.createHTMLDocument(set.title);
@@ -53,6 +61,7 @@ export function saveOfflineCopy(set: ResultSet, drawn: HTMLElement[]) {
     changesSince(set),
     set.verdict,
     ...(set.comparison ? [...set.comparison.advice, ...set.comparison.caveats] : []),
+    casesLeftOut(set, drawn),
     set.notes,
   ];
   page.body.append(
