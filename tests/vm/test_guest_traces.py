@@ -15,6 +15,8 @@ from tests.support.tracing import synthetic_drop
 from tests.vm.image import SERVER_NAME
 from tests.vm.lab import HOST
 
+pytestmark = pytest.mark.timeout(0)  # Every wait has a limit of its own.
+
 
 def install_perf(guest, directory):
     """This machine's, with its libraries: Debian's package would double the size of every test's image."""
@@ -43,7 +45,6 @@ def test_polled_io_is_traced_on_both_kernels(lab, tmp_path):
     lab.finish(lab.stack.json("trace", finding["id"], "--runtime", "2s")["id"])
 
     found = lab.get(f"/findings/{finding['id']}/traces")
-    print(found)
     assert found["missing"] == []
     for side in ("before", "after"):
         assert (found[side]["runs"], found[side]["accounted"]) == (3, pytest.approx(1, abs=0.15))
