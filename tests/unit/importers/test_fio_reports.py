@@ -1,6 +1,7 @@
 """Kinds of fio output beyond the corpus: synthetic reports, and real ones from the fio on this machine."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -61,8 +62,52 @@ def test_a_job_that_ran_beside_another_does_not_pool_with_one_that_ran_alone():
     beside, _ = runs_in(fio_json(fio_entry(), fio_entry(bs="1m", rw="read")))
     alone, _ = runs_in(fio_json(fio_entry(), fio_entry(bs="1m", rw="read", group=1)))
 
-    assert beside.options == {"alongside": "1 x read"}
+    assert re.fullmatch("1 x read #[0-9a-f]{8}", beside.options["alongside"])
     assert alone.case_id == case_of().case_id != beside.case_id
+
+
+def case_beside(*neighbours):
+    return runs_in(fio_json(fio_entry(), *neighbours))[0].case_id
+
+
+@pytest.mark.parametrize(
+    ("stated", "at_once"),
+    [
+        ({"new_group": "1"}, True),
+        ({"new_group": "", "stonewall": "0"}, True),
+        ({"new_group": "1", "stonewall": ""}, False),
+        ({"new_group": "1", "wait_for_previous": "1"}, False),
+        ({"new_group": "1", "wait_for": "job"}, False),
+        ({"new_group": "0"}, False),
+    ],
+)
+def test_a_new_group_runs_beside_the_one_before_unless_it_waits(stated, at_once):
+    expected = case_beside(fio_entry(rw="read")) if at_once else case_of().case_id
+
+    assert case_beside(fio_entry(rw="read", group=1, **stated)) == expected
+
+
+def test_a_stonewall_parts_groups_that_run_at_once():
+    starts = [{}, {"new_group": "1"}, {"stonewall": "1"}, {"new_group": "1"}, {"stonewall": "1"}]
+    runs = runs_in(fio_json(*(fio_entry(group=group, **start) for group, start in enumerate(starts))))
+
+    assert [run.options.get("alongside", "").count(" x ") for run in runs] == [1, 1, 1, 1, 0]
+
+
+def test_unlike_neighbours_make_unlike_cases_however_they_are_spelled():
+    unlike = [{}, {"bs": "1m"}, {"iodepth": "64"}, {"rate_iops": "10"}, {"numjobs": "2"}]
+    cases = [case_beside(fio_entry(rw="read", **stated)) for stated in unlike]
+    worker = fio_entry(rw="read", numjobs="2")
+
+    assert len(set(cases)) == len(unlike)
+    assert case_beside(fio_entry(name="other", rw="read", bs="4096", iodepth_batch="1")) == cases[0]
+    assert case_beside(worker, worker) == cases[-1]
+
+
+def test_the_last_of_many_neighbours_still_counts():
+    many = [fio_entry(rw="read", iodepth=str(depth)) for depth in range(1, 120)]
+
+    assert case_beside(*many, fio_entry(rw="rw")) != case_beside(*many, fio_entry(rw="rw", bs="1m"))
 
 
 def test_incomplete_cases_pool_only_within_one_import_and_position(tmp_path):

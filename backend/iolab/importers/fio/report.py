@@ -8,10 +8,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from pydantic import ValidationError
+
 from iolab.importers.fio.options import DIRECTIONS, Options, case_fields
 from iolab.importers.record import Record, latency_warning, order_warnings
 from iolab_agent.errors import InputError
 from iolab_agent.wire.base import fingerprint
+from iolab_agent.wire.case import Case
 from iolab_agent.wire.metrics import known_metrics
 from iolab_agent.wire.run import Check, direction_of
 
@@ -116,21 +119,16 @@ def _describe_error(number: int) -> str:
 
 def _report_records(report: Report) -> Iterator[Record]:
     teams = _like_jobs(report.entries)
-    groups: defaultdict[object, list[list[Entry]]] = defaultdict(list)
-    for team in teams:
-        groups[team[0].client, team[0].group].append(team)
-    labels = {key: Counter(map(_label, group)) for key, group in groups.items()}
     positions: Counter[str | None] = Counter()
-    for team in teams:
+    for team, others in zip(teams, _neighbours(teams), strict=True):
         first = team[0]
-        others = labels[first.client, first.group] - Counter([_label(team)])
+        is_sum = _sums_unlike_jobs(first)
         for direction in _directions(team):
             fields = _measured(team, direction, report) | _case(team, direction)
-            if others:
+            if others or is_sum:
                 # A job that shared the device with others is not the case that it would be alone.
-                fields["options"]["alongside"] = ", ".join(sorted(others.elements()))[:1000]
-            elif _sums_unlike_jobs(first):
-                fields["options"]["alongside"] = "unlike jobs"
+                fields["options"]["alongside"] = _listed([*others, "unlike jobs"] if is_sum else others)
+            if is_sum:
                 fields["checks"].append(_UNLIKE_JOBS)
             flow = next(entry.flows[direction] for entry in team if direction in entry.flows)
             content = [
@@ -156,6 +154,38 @@ def _like_jobs(entries: list[Entry]) -> list[list[Entry]]:
     return list(teams.values())
 
 
+def _phases(teams: list[list[Entry]]) -> Iterator[tuple[str | None, int]]:
+    """Equal for teams that ran at the same time. A group follows the one before unless it says otherwise."""
+    latest: dict[str | None, tuple[int, int]] = {}
+    for first, *_ in teams:
+        group, phase = latest.get(first.client, (first.group, 0))
+        if first.group != group and not _starts_at_once(first.options):
+            phase += 1
+        latest[first.client] = first.group, phase
+        yield first.client, phase
+
+
+def _starts_at_once(job: Options) -> bool:
+    return job.get("new_group", "0") != "0" and job.get("stonewall", "0") == "0" and "wait_for" not in job
+
+
+def _neighbours(teams: list[list[Entry]]) -> Iterator[list[str]]:
+    """For each team, the labels of the others in its phase."""
+    phases = list(_phases(teams))
+    sizes = Counter(phases)
+    labels: defaultdict[object, dict[int, str]] = defaultdict(dict)
+    for index, phase in enumerate(phases):
+        if sizes[phase] > 1:
+            labels[phase][index] = _label(teams[index])
+    for index, phase in enumerate(phases):
+        yield sorted(label for other, label in labels[phase].items() if other != index)
+
+
+def _listed(labels: list[str]) -> str:
+    text = ", ".join(labels)
+    return text if len(text) <= 1000 else f"{len(labels)} jobs #{fingerprint(labels)[:8]}"
+
+
 def _sums_unlike_jobs(entry: Entry) -> bool:
     """A group's total comes with one job's options, so only its figures show that there were others."""
     # Verifying reads back what was written.
@@ -172,7 +202,16 @@ def _sums_unlike_jobs(entry: Entry) -> bool:
 
 
 def _label(team: list[Entry]) -> str:
-    return f"{len(team)} x {team[0].options.get('rw') or '+'.join(_directions(team)) or 'idle'}"
+    """Such as `4 x write #1f0c9a2e`, the mark standing for the rest of its case. Case ids depend on it."""
+    options = team[0].options
+    fields = case_fields(options, direction_of(options.get("rw")) or "read")
+    stated_workers = fields.pop("numjobs", 1)
+    try:
+        mark = fingerprint(Case.model_validate(fields).identity())
+    except ValidationError:
+        mark = fingerprint(fields)  # Its own run is refused, with the cause.
+    pattern = fields.get("rw") or "+".join(_directions(team)) or "idle"
+    return f"{len(team) if len(team) > 1 else stated_workers} x {pattern} #{mark[:8]}"
 
 
 def _directions(team: list[Entry]) -> list[str]:
