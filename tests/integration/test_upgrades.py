@@ -332,7 +332,12 @@ def test_a_host_that_dies_more_on_the_new_kernel_is_not_safe_though_the_retry_su
 @pytest.mark.parametrize("held_back", [{"options": {"rate": 800}}, {"group": "log"}])
 def test_a_fill_is_not_costed_at_the_speed_of_a_paced_run_or_a_group(db, api, host, held_back):
     host(targets=[drive()])
-    filling = {"hosts": "lab1", "target": "nvme", "cases": {"engine": "psync"}, "prepare": {"drive": "fill"}}
+    filling = {
+        "hosts": "lab1",
+        "target": "nvme",
+        "cases": {"engine": "psync"},
+        "preparation": {"drive": "fill"},
+    }
     written = {"target": "nvme", "rw": "write", "direction": "write"}
 
     def duration():
