@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from iolab_agent.wire.case import IMPORT_SCOPE, Case
+from iolab_agent.wire.environment import WORKING_SET
 from tests.support.importing import fio_entry, fio_json, read_content, read_paths, refusal_of, runs_in, write
 
 
@@ -51,6 +52,33 @@ def test_timing_names_and_seeds_are_no_part_of_the_case():
 )
 def test_what_changes_the_measurement_is_part_of_the_case(stated, options):
     assert case_of(**stated).options == options
+
+
+@pytest.mark.parametrize(
+    ("jobs", "mebibytes"),
+    [
+        ([{"size": "128M"}], 128),
+        ([{"size": "128M", "numjobs": "4"}], 512),
+        ([{"size": "128M", "numjobs": "4"}] * 4, 512),
+        ([{"size": "128M", "numjobs": "4", "filename": "a"}], 128),
+        ([{"size": "128M", "numjobs": "4", "filename": "a"}] * 4, 128),
+        ([{"size": "1M", "filename": "a"}, {"size": "2M", "filename": "b"}], 3),
+        ([{"filesize": "2M", "nrfiles": "3"}], 6),
+        ([{"size": "1M"}, {}], None),
+        *(([{"size": size}], None) for size in (None, "0", "50%", "100z")),
+        ([{"filesize": "1m-4m"}], None),
+    ],
+)
+def test_an_absolute_size_is_the_working_set(jobs, mebibytes):
+    [run] = runs_in(fio_json(*(fio_entry(**job) for job in jobs)))
+
+    assert run.settings == ({WORKING_SET: str(mebibytes * 2**20)} if mebibytes else {})
+
+
+def test_the_size_is_no_part_of_the_case_or_of_the_id():
+    assert (
+        len({(run.id, run.case_id) for run in (case_of(), case_of(size="128M"), case_of(size="500G"))}) == 1
+    )
 
 
 def test_a_bare_flag_is_on_and_one_meant_for_another_engine_is_not():

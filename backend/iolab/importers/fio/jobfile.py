@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from iolab.importers.fio.options import Options, case_fields, merge_options, whole_number
+from iolab.importers.fio.options import Options, case_fields, merge_options, working_set
 from iolab.importers.text import quoted
 from iolab_agent.errors import InputError
 from iolab_agent.wire.fio_job import FIO_RATE
@@ -92,7 +92,8 @@ def _matrix(name: str, job: Options, line: int) -> dict[str, Any]:
         if lacking := lacking + [option for option in _COMMANDS if option in job]:
             named = ", ".join(_as_written(option, job) for option in lacking)
             raise InputError(f"iolab cannot honour {named}. Remove that, or run fio and import its output.")
-        return matrix | _size(job, matrix)
+        size = working_set(job, matrix.get("numjobs", 1))
+        return matrix if size is None else matrix | {"size": size}
     except InputError as error:
         raise InputError(f"line {line}, job {quoted(name)}: {error}") from error
 
@@ -105,16 +106,6 @@ def _is_shared(option: str, job: Options) -> bool:
 def _as_written(option: str, job: Options) -> str:
     name = _NAME_IN_FIO.get(option, option)
     return f"{name}={job.get(option, job.get(name, ''))[:60]}"
-
-
-def _size(job: Options, matrix: dict[str, Any]) -> dict[str, int]:
-    """fio's size is for each worker, unless they share a named file; a sweep's is the total."""
-    name = "size" if "size" in job else "filesize"
-    if name not in job or job[name].endswith("%"):
-        return {}
-    size = whole_number(name, job[name], job.get("kb_base", ""))
-    files = matrix["options"].get("files", 1) if name == "filesize" else 1
-    return {"size": size * files * (1 if "filename" in job else matrix.get("numjobs", 1))}
 
 
 def _seconds(option: str, text: str) -> float:

@@ -114,6 +114,16 @@ def case_fields(job: Options, direction: str | None) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None} | {"options": options}
 
 
+def working_set(job: Options, workers: int) -> int | None:
+    """In bytes, if stated. fio's size is for each worker, unless they share a named file."""
+    name = "size" if "size" in job else "filesize"
+    if name not in job or job[name].endswith("%"):
+        return None
+    size = whole_number(name, job[name], job.get("kb_base", ""))
+    files = whole_number("nrfiles", job.get("nrfiles", "1")) if name == "filesize" else 1
+    return size * files * (1 if "filename" in job else workers)
+
+
 def _is_default(name: str, value: str) -> bool:
     return value == _DEFAULTS.get(name) or (value in ("0", "none") and name not in _ON_BY_DEFAULT)
 

@@ -10,11 +10,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from iolab.importers.fio.options import DIRECTIONS, Options, case_fields
+from iolab.importers.fio.options import DIRECTIONS, Options, case_fields, working_set
 from iolab.importers.record import Record, latency_warning, order_warnings
 from iolab_agent.errors import InputError
 from iolab_agent.wire.base import fingerprint
 from iolab_agent.wire.case import Case
+from iolab_agent.wire.environment import WORKING_SET
 from iolab_agent.wire.metrics import known_metrics
 from iolab_agent.wire.run import Check, direction_of
 
@@ -226,9 +227,24 @@ def _case(team: list[Entry], direction: str) -> dict[str, Any]:
         direction = direction_of(options.get("rw")) or direction
     workers = {"numjobs": str(len(team))} if len(team) > 1 else {}
     fields = case_fields(options | workers, direction) | {"direction": direction}
-    if scheduler := options.get("ioscheduler"):
-        fields["settings"] = {"scheduler": scheduler}
-    return fields
+    size = _working_set(team, fields.get("numjobs", 1))
+    settings = {"scheduler": options.get("ioscheduler"), WORKING_SET: size}
+    return fields | {"settings": {name: str(value) for name, value in settings.items() if value}}
+
+
+def _working_set(team: list[Entry], workers: int) -> int | None:
+    """Like jobs may differ in size and file. A file that several of them name counts once."""
+    sizes: dict[object, int] = {}
+    for index, entry in enumerate(team):
+        try:
+            size = working_set(entry.options, workers if len(team) == 1 else 1)
+        except InputError:
+            return None  # Zones, a range or a sum: fio took it, but it is no number of bytes.
+        if not size:
+            return None
+        file = entry.options.get("filename", index)
+        sizes[file] = max(size, sizes.get(file, 0))
+    return sum(sizes.values())
 
 
 def _total(values: list[float | None]) -> float | None:
