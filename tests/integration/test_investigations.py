@@ -311,3 +311,13 @@ def test_the_investigation_of_a_revoked_host_is_stopped(db, api, anonymous):
     db.execute(sa.delete(Agent))
     aftermath.stop_orphans(db)
     assert api.get(path).json()["conclusion"] == "The host was revoked."
+
+
+def test_a_failed_build_cannot_be_retried_as_a_measurement(api, building_host):
+    path = start(api, building_host.find(api, {"kernel": ["6.1.0", "6.2.0"]}), good="no-such-tag")
+    building_host.work()
+    sweep = f"/sweeps/{api.get(path).json()['commit_sweep_id']}"
+    assert api.get(sweep).json()["progress"] == {"failed": 1}
+
+    refused = api.post(f"{sweep}/retry")
+    assert refused.status_code == 409 and "part of investigation 1" in refused.json()["detail"]

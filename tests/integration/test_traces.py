@@ -171,3 +171,16 @@ def test_the_real_agent_traces_both_schedulers_from_the_command_line(db, api, la
     # Other devices use that scheduler too, so the first side need not be quite without it.
     assert sum(frame["after"] for frame in deadline) > sum(frame["before"] for frame in deadline)
     assert measurements(db) == untouched
+
+
+def test_retried_diagnostic_runs_are_still_traced(db, api, anonymous):
+    agent = tracing_agent(db, anonymous, boots=BOOTS)
+    path = find(db, api)
+    untouched, sweep = measurements(db), api.post(path, json={}).json()
+    agent.work(lambda lease: {"status": "failed", "reason": "Disk full."})
+    retry = api.post(f"/sweeps/{sweep['id']}/retry").json()
+    agent.work()
+
+    found = api.get(path).json()
+    assert (found["sweep"]["id"], found["before"]["runs"], found["after"]["runs"]) == (retry["id"], 3, 3)
+    assert measurements(db) == untouched

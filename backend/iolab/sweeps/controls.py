@@ -39,6 +39,12 @@ def change(db: Session, sweep: Sweep, request: SweepChange) -> None:
 
 def retry_failed(db: Session, sweep: Sweep, author: str) -> Sweep:
     """A new sweep, so that every job keeps its one outcome. The drives were confirmed for these very jobs."""
+    # Its builds and clean-up carry a case that they do not run, and a copy of the job would run it.
+    if investigation_id := sweep.spec.get("investigation"):
+        raise ConflictError(
+            f"Sweep {sweep.id} is part of investigation {investigation_id}, which chooses its own jobs: "
+            "investigate the finding again instead."
+        )
     failed = (Job.sweep_id == sweep.id, Job.state == "failed")
     enrolled = sa.exists().where(Agent.host_id == Job.host_id, Agent.report.is_not(None))
     jobs = [

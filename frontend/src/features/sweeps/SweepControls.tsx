@@ -32,6 +32,7 @@ export function SweepControls({ sweep }: { sweep: Sweep }) {
   );
   const paused = sweep.state === "paused";
   const failed = sweep.progress.failed ?? 0;
+  const repeatable = !sweep.spec.investigation;
   return (
     <>
       {isActive(sweep) && sweep.state !== "cancelled" ? (
@@ -48,8 +49,8 @@ export function SweepControls({ sweep }: { sweep: Sweep }) {
         </>
       ) : (
         <>
-          {failed > 0 && opener("Retry the failed", "retry")}
-          {!tracedFinding(sweep) && opener("Run again", "again")}
+          {repeatable && failed > 0 && opener("Retry the failed", "retry")}
+          {repeatable && !tracedFinding(sweep) && opener("Run again", "again")}
         </>
       )}
       <Failure error={pause.error} />
