@@ -152,6 +152,10 @@ def test_a_change_that_does_not_come_back_ends_the_investigation(db, api, anonym
     assert "did not show again" in api.get(path).json()["conclusion"]
 
 
+def commit_number(environment):
+    return int(environment["kernel"].replace("6.2.0", "6.1.0-16").partition("-")[2] or 0)
+
+
 @pytest.fixture
 def building_host(db, anonymous, tmp_path):
     """Real git and a real hook, whose made-up kernels are slow from commit 11 on; 8 does not boot."""
@@ -163,7 +167,7 @@ def building_host(db, anonymous, tmp_path):
     )
 
     def speed(environment):
-        number = int(environment["kernel"].replace("6.2.0", "6.1.0-16").partition("-")[2] or 0)
+        number = commit_number(environment)
         return None if number == 8 else 0.8 if number >= 11 else 1
 
     host = Host(db, anonymous, speed, kernels=["6.1.0", "6.2.0"], more={"bisect": {"reboot": True}})
@@ -321,3 +325,26 @@ def test_a_failed_build_cannot_be_retried_as_a_measurement(api, building_host):
 
     refused = api.post(f"{sweep}/retry")
     assert refused.status_code == 409 and "part of investigation 1" in refused.json()["detail"]
+
+
+def test_the_report_gives_a_commit_only_what_was_verified_in_the_metric_that_was_judged(api, building_host):
+    host, outcome = building_host, building_host.outcome
+
+    def with_latency(lease):
+        answer = outcome(lease)
+        return answer | {"runs": [run | {"p99_ns": 1e10 / run["iops"]} for run in answer["runs"]]}
+
+    host.outcome = with_latency
+    host.speed = lambda seen: 0.64 if commit_number(seen) == 16 else 0.77 if commit_number(seen) == 15 else 1
+    finding = host.find(api, {"kernel": ["6.1.0", "6.2.0"]})
+    assert finding["metric"]["name"] == "iops"
+    path = start(api, finding, metric="p99_ns")
+    host.work()
+
+    investigation = api.get(path).json()
+    change = investigation["verified"]["change"]
+    assert change == pytest.approx(0.3, abs=0.02) and "only part" in investigation["conclusion"]
+    report = api.post(f"/findings/{finding['id']}/report").json()["text"]
+    subject, text = report.splitlines()[0], " ".join(report.split())
+    assert "p99" in subject and subject.endswith("from v6.1 to v6.2")
+    assert f"differ by {change:+.1%} in p99" in text and "other commits probably share it" in text

@@ -33,6 +33,8 @@ class SimulatedHost:
         self.question = Question(
             **{
                 "regression": True,
+                "metric": "iops",
+                "first_case": "psync",
                 "changes": [self.step],
                 "kernel_before": OLD,
                 "kernel_after": NEW,

@@ -39,5 +39,5 @@ def explain(db: Session, finding: Finding) -> Explanation:
         one = Explanation.model_validate(investigation.account)
         found.shares = one.shares or found.shares
         if one.suspects and finding.cause != "environment":
-            found.suspects, found.last_good = one.suspects, one.last_good
+            found.suspects, found.last_good, found.verified = one.suspects, one.last_good, one.verified
     return found

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Sequence
+from math import log1p
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -16,6 +17,7 @@ from iolab.findings.phrases import counted, figure, interval, joined, printable
 from iolab.findings.schemas import FindingDetail, Report
 from iolab.findings.service import finding_detail, finding_url, get_finding
 from iolab.findings.wording import engines
+from iolab.investigations.account import MOST_OF_A_CHANGE, Verified
 from iolab.result_sets.models import ResultSet
 from iolab.result_sets.schemas import ResultSetCreate
 from iolab.result_sets.service import freeze, permalink
@@ -33,14 +35,19 @@ _HARDWARE = ("machine", "cpu_model", "cpu_count", "microcode", "distribution", "
 
 def write_report(db: Session, finding_id: int, author: str) -> Report:
     finding = finding_detail(db, finding_id)
+    verified = finding.explanation.verified
+    if verified and verified.metric in {one.name for one in finding.metrics} - {finding.metric.name}:
+        finding = finding_detail(db, finding_id, verified.metric)
     if objection := _objection(finding):
         parts = ["Do not send this to a kernel mailing list.", finding.verdict, objection]
         return Report(sendable=False, text=_paragraphs(*map(_wrap, parts), finding_url(finding.id)))
     before, after = finding.environment_before, finding.environment_after
     old, new = git_name(before), git_name(after)
-    what = f"{finding.metric.label} {'up' if finding.change > 0 else 'down'} {abs(finding.change):.0%}"
     suspects = finding.explanation.suspects
-    where = f"since {suspects[0].describe()}" if len(suspects) == 1 else f"from {old} to {new}"
+    change, where = finding.change, f"from {old} to {new}"
+    if verified and len(suspects) == 1 and _is_most(verified, finding):
+        change, where = verified.change, f"since {suspects[0].describe()}"
+    what = f"{finding.metric.label} {'up' if change > 0 else 'down'} {abs(change):.0%}"
     notes = list(finding.caveats)
     if vendor := [one.kernel or "" for one in (before, after) if not _is_upstream(one)]:
         notes.append(f"Going by the name, {joined(vendor)} may carry patches that are not upstream.")
@@ -68,7 +75,8 @@ def write_report(db: Session, finding_id: int, author: str) -> Report:
 def _bisection(finding: FindingDetail, releases: str) -> list[str]:
     """The paragraphs on the commit, where one was found, and the line for the regression tracker."""
     suspects, last_good = finding.explanation.suspects, finding.explanation.last_good
-    if not suspects or last_good is None:
+    verified = finding.explanation.verified
+    if not suspects or last_good is None or verified is None:
         return [printable(f"#regzbot introduced: {releases}")]
     if len(suspects) == 1:
         heading, introduced = "It was bisected to this commit:", suspects[0].id[:12]
@@ -76,6 +84,14 @@ def _bisection(finding: FindingDetail, releases: str) -> list[str]:
         heading = "It was bisected to these commits, of which only the first could be tested:"
         introduced = f"{last_good.id[:12]}..{suspects[0].id[:12]}"
     against = "its parent" if suspects[0].parent == last_good.id else last_good.id[:12]
+    metric = finding.metric.label if verified.metric == finding.metric.name else verified.metric
+    measured = (
+        f"Builds of {suspects[0].id[:12]} and {against}, measured in turn, "
+        f"differ by {verified.change:+.1%} in {metric} of {verified.case}."
+    )
+    if (whole := _whole_change(verified, finding)) and not _is_most(verified, finding):
+        others = "other commits or the settings" if finding.settings else "other commits"
+        measured += f" That is only part of the {whole:+.1%} between the kernels: {others} probably share it."
     return [
         "\n".join(
             [
@@ -87,9 +103,21 @@ def _bisection(finding: FindingDetail, releases: str) -> list[str]:
                 ),
             ]
         ),
-        _wrap(f"Builds of {suspects[0].id[:12]} and {against}, measured in turn, bear that out."),
+        _wrap(measured),
         f"#regzbot introduced: {introduced}",
     ]
+
+
+def _whole_change(verified: Verified, finding: FindingDetail) -> float | None:
+    """The finding's, in what was verified."""
+    if verified.metric != finding.metric.name:
+        return None
+    return next((one.change for one in finding.series if one.label == verified.case), finding.change)
+
+
+def _is_most(verified: Verified, finding: FindingDetail) -> bool:
+    whole = _whole_change(verified, finding)
+    return whole is not None and log1p(verified.change) / log1p(max(whole, -0.999)) >= MOST_OF_A_CHANGE
 
 
 def _objection(finding: FindingDetail) -> str | None:

@@ -21,6 +21,9 @@ TITLES: dict[Stage, str] = {
     "verify": "Verify",
 }
 
+# A commit with a smaller share of a change, on the log scale, is not given all of it.
+MOST_OF_A_CHANGE = 2 / 3
+
 
 class Tested(Response):
     label: str
@@ -47,12 +50,21 @@ class Share(Response):
     high: float
 
 
+class Verified(Response):
+    """What lies between the last good commit and the newest suspect."""
+
+    metric: str
+    case: str
+    change: float
+
+
 class Explanation(Response):
     shares: list[Share] = []
     suspects: list[Commit] = Field(
         default=[], description="The first commit with the change; several if some could not be tested."
     )
     last_good: Commit | None = Field(default=None, description="What the suspects were verified against.")
+    verified: Verified | None = None
 
 
 class Account(Explanation):

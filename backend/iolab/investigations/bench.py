@@ -77,10 +77,14 @@ class Bench:
         else:
             self.row(subject).verdict = "new" if changed else "old"
 
-    def difference(self, before: Subject, after: Subject) -> str:
-        """The first case's change between two rows of the present step."""
+    def change(self, before: Subject, after: Subject) -> float:
+        """The first case's, between two rows of the present step that have been booted."""
         old, new = self.row(before).value, self.row(after).value
-        return f"{new / old - 1:+.1%}" if old and new else "unknown"
+        assert old and new
+        return new / old - 1
+
+    def difference(self, before: Subject, after: Subject) -> str:
+        return f"{self.change(before, after):+.1%}"
 
     def build(self, revision: str) -> Asking[Answer]:
         answer: Answer = yield BuildCommit(revision=revision)

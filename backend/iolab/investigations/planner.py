@@ -131,6 +131,8 @@ class _Planner:
         iommu_is_set = any(one.name == "iommu" for one in adjustable)
         return Question(
             regression=self._finding.kind == "regression",
+            metric=self._finding.metric.name,
+            first_case=self._cases[0].series.label,
             changes=[case.series.change for case in self._cases],
             kernel_before=self._kernels[0],
             kernel_after=self._kernels[1],

@@ -8,7 +8,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 
 from iolab.findings.phrases import counted, joined
-from iolab.investigations.account import Account, describe_shares
+from iolab.investigations.account import MOST_OF_A_CHANGE, Account, Verified, describe_shares
 from iolab.investigations.bench import Asking, Bench, UntestableError
 from iolab.investigations.bisection import CommitBisection, KernelBisection, StuckError
 from iolab.investigations.control import Control
@@ -121,6 +121,11 @@ class _Procedure:
         last_good = yield from bisection.run(verify=True)
         suspects = [bench.commits[one.commit or ""] for one in bisection.suspects]
         bench.account.suspects, bench.account.last_good = suspects, bench.commits[last_good.commit or ""]
+        bench.account.verified = Verified(
+            metric=question.metric,
+            case=question.first_case,
+            change=bench.change(last_good, bisection.bad[-1]),
+        )
         against = "its parent" if suspects[0].parent == last_good.commit else bench.name(last_good)
         difference = f"{bench.difference(last_good, bisection.bad[-1])} against {against}"
         if len(suspects) == 1:
@@ -130,6 +135,9 @@ class _Procedure:
                 f"The first commit with the change is one of {len(suspects)}, of which only the newest could "
                 f"be tested: {joined([one.describe() for one in suspects])}. That one shows {difference}."
             )
+        own = bench.levels.contrast({last_good: -1, bisection.bad[-1]: 1}).value
+        if own < MOST_OF_A_CHANGE * self._kernels_part():
+            self._said.append("That is only part of the change: other commits probably share it.")
 
     def _end(self, named: str | None, kernel: str, old: tuple[str, ...]) -> Asking[Subject]:
         revision = named or self._bench.revisions.get(kernel)

@@ -12,6 +12,8 @@ from iolab_agent.wire.bisection import BuildCommit, ChooseCommit
 
 class Question(BaseModel):
     regression: bool
+    metric: str
+    first_case: str
     # The finding's change in each case that is measured, as a fraction.
     changes: list[float]
     kernel_before: str
