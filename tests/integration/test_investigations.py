@@ -348,3 +348,18 @@ def test_the_report_gives_a_commit_only_what_was_verified_in_the_metric_that_was
     subject, text = report.splitlines()[0], " ".join(report.split())
     assert "p99" in subject and subject.endswith("from v6.1 to v6.2")
     assert f"differ by {change:+.1%} in p99" in text and "other commits probably share it" in text
+
+
+def test_of_a_finding_that_was_split_only_the_bisected_part_gets_the_commit(api, building_host):
+    host = building_host
+    host.boots = host.boots | {"kernels": ["6.0.0", "6.1.0", "6.2.0"]}
+    host.report()
+    host.speed = lambda seen: 1.12 if seen["kernel"] == "6.0.0" else 0.7 if commit_number(seen) >= 11 else 1
+    start(api, host.find(api, {"kernel": ["6.0.0", "6.2.0"]}))
+    host.work()
+
+    details = [api.get(f"/findings/{one['id']}").json() for one in api.get("/findings").json()]
+    named = {
+        one["kernel_after"]: [commit["id"] for commit in one["explanation"]["suspects"]] for one in details
+    }
+    assert named == {"6.1.0": [], "6.2.0": [host.commits[11]]}

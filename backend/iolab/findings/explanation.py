@@ -10,7 +10,7 @@ from iolab.investigations.models import Investigation
 
 
 def investigations_about(db: Session, finding: Finding) -> list[Investigation]:
-    """Its own, and those of a finding that a control has split it from. Oldest first."""
+    """Its own, and those of a finding that their boots have split it from. Oldest first."""
     query = sa.select(Investigation).where(Investigation.host_id == finding.host_id)
     found = db.scalars(query.order_by(Investigation.id))
     return [one for one in found if one.finding_id == finding.id or _is_same_step(one, finding)]
@@ -28,7 +28,7 @@ def _is_same_step(investigation: Investigation, finding: Finding) -> bool:
         and finding.cause == "kernel"
         and low < kernel_sort_key(finding.kernel_after) <= high
         and bool(measured & moved)
-        and bool(investigation.account["shares"])
+        and bool(investigation.account["shares"] or investigation.account["suspects"])
     )
 
 
@@ -38,6 +38,15 @@ def explain(db: Session, finding: Finding) -> Explanation:
     for investigation in investigations_about(db, finding):
         one = Explanation.model_validate(investigation.account)
         found.shares = one.shares or found.shares
-        if one.suspects and finding.cause != "environment":
+        if one.verified and finding.cause != "environment" and _overlaps(one.verified.kernels, finding):
             found.suspects, found.last_good, found.verified = one.suspects, one.last_good, one.verified
     return found
+
+
+def _overlaps(bisected: tuple[str, str] | None, finding: Finding) -> bool:
+    """Booting the kernels in between may have left the finding with another part of its first range."""
+    own = finding.kernel_before, finding.kernel_after
+    if bisected is None or bisected == own:
+        return True
+    low, high, before, after = map(kernel_sort_key, (*bisected, *own))
+    return low < after and before < high

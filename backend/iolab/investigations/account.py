@@ -56,6 +56,9 @@ class Verified(Response):
     metric: str
     case: str
     change: float
+    kernels: tuple[str, str] | None = Field(
+        description="Those between which commits were bisected; null if a person named both ends."
+    )
 
 
 class Explanation(Response):
