@@ -363,3 +363,16 @@ def test_of_a_finding_that_was_split_only_the_bisected_part_gets_the_commit(api,
         one["kernel_after"]: [commit["id"] for commit in one["explanation"]["suspects"]] for one in details
     }
     assert named == {"6.1.0": [], "6.2.0": [host.commits[11]]}
+
+
+def test_a_control_does_not_settle_cases_that_differ_in_a_setting_that_it_never_set(db, api, anonymous):
+    host = Host(db, anonymous, iommu_costs, iommu_on_from=4)
+    outcome = host.outcome
+    host.outcome = lambda lease: outcome(
+        lease, settings={"scheduler": "bfq" if host.environment["kernel"] == "6.6.20" else "none"}
+    )
+    start(api, host.find(api, ENDS, cases=[{"engine": "io_uring", "iodepth": [1, 32]}]))
+    host.work()
+
+    found = {one["cause"]: len(one["series"]) for one in api.get("/findings").json()}
+    assert found == {"environment": 1, "confounded": 1}

@@ -19,6 +19,7 @@ class Controlled(NamedTuple):
     kernel_before: str
     kernel_after: str
     cases: set[tuple[str | None, str]]
+    adjusted: set[str]
 
     def spans(self, kernel: str) -> bool:
         return (
@@ -49,6 +50,7 @@ def controls_of(db: Session, host_id: int) -> list[Controlled]:
             question["kernel_before"],
             question["kernel_after"],
             {(case["series"]["target"], case["series"]["case_id"]) for case in recipe["cases"]},
+            {setting["name"] for setting in question["adjustable"]},
         )
         for question, recipe in db.execute(query.order_by(Investigation.id))
     ]
@@ -64,7 +66,7 @@ def generalise(changes: Sequence[Change], controls: Sequence[Controlled]) -> lis
             if one.witness.cause == "confounded" and control.spans(one.witness.first_release)
         ]:
             causes = [one for one in found if _explains(one, rest, control)]
-            if len(causes) == 1 and not _covers(rest, control):
+            if len(causes) == 1 and not _covers(rest, control) and _speaks_for(control, rest):
                 merged = _merged(causes[0], rest)
                 found = [merged if one is causes[0] else one for one in found if one is not rest]
                 for one in found:
@@ -74,6 +76,14 @@ def generalise(changes: Sequence[Change], controls: Sequence[Controlled]) -> lis
 
 def _covers(change: Change, control: Controlled) -> bool:
     return any((step.series.target, step.series.case_id) in control.cases for step in change.steps)
+
+
+def _speaks_for(control: Controlled, rest: Change) -> bool:
+    """Only for its own targets and the settings that it crossed. What is built in goes with a kernel."""
+    targets = {target for target, _ in control.cases}
+    return all(step.series.target in targets for step in rest.steps) and all(
+        one.name in control.adjusted or one.name.startswith("config.") for one in rest.witness.settings
+    )
 
 
 def _explains(change: Change, rest: Change, control: Controlled) -> bool:
