@@ -376,3 +376,24 @@ def test_a_control_does_not_settle_cases_that_differ_in_a_setting_that_it_never_
 
     found = {one["cause"]: len(one["series"]) for one in api.get("/findings").json()}
     assert found == {"environment": 1, "confounded": 1}
+
+
+def test_an_activated_commit_is_measured_only_in_the_boot_of_its_hook(api, building_host, tmp_path):
+    host, outcome = building_host, building_host.outcome
+    host.more = {"bisect": {"reboot": False}}
+    config = BisectConfig(repository=tmp_path / "linux", hook=["true"], reboot=False)
+    host.errands = Errands(config, tmp_path, root=tmp_path)
+    path = start(api, host.find(api, {"kernel": ["6.1.0", "6.2.0"]}))
+    pauses = []
+
+    def pausing(lease):
+        if sweep_id := api.get(path).json()["commit_sweep_id"]:
+            pauses.append(api.patch(f"/sweeps/{sweep_id}", json={"paused": True}).status_code)
+        return outcome(lease)
+
+    # The hook answers with this machine's boot, which is never the one that the played host measures in.
+    host.outcome = pausing
+    host.work()
+
+    assert "The host restarted after the hook" in api.get(path).json()["conclusion"]
+    assert set(pauses) == {409}

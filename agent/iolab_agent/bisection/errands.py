@@ -11,6 +11,7 @@ from iolab_agent.bisection.repository import Repository
 from iolab_agent.boots.kernels import BuiltKernels, installed_kernels
 from iolab_agent.commands.running import SHIPPED, run_command
 from iolab_agent.errors import IolabError
+from iolab_agent.host.inspection import inspect
 from iolab_agent.measure.outcome import Interrupted
 from iolab_agent.wire.bisection import Answer, BisectAbilities, BuildCommit, ChooseCommit, Errand
 
@@ -43,7 +44,8 @@ class Errands:
                 return self._repository.choose(errand)
             if isinstance(errand, BuildCommit):
                 commit = self._repository.commit(errand.revision)
-                return Answer(commit=commit, release=self._build(commit.id, stop))
+                release = self._build(commit.id, stop)
+                return Answer(commit=commit, release=release, boot_id=None if release else inspect().boot_id)
             self._call_hook("clean", stop=stop)
             return Answer()
         except Interrupted:

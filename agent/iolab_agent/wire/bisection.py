@@ -61,6 +61,7 @@ class Answer(WireModel):
         default=None, description="The one that was built, or is to be tested next."
     )
     release: Name | None = Field(default=None, description="What to boot; null if the hook has activated it.")
+    boot_id: Name | None = Field(default=None, description="The boot in which the hook has activated it.")
     suspects: list[Commit] = Field(
         default_factory=list,
         max_length=MAX_SUSPECTS,

@@ -110,17 +110,17 @@ class Bench:
         self.row(subject)
 
     def _try(self, subject: Subject) -> Asking[Measured]:
-        release = subject.kernel
+        release, boot_id = subject.kernel, None
         if subject.commit:
             # Before every boot, since a hook keeps few kernels, or has only one commit in effect.
             if self._just_built and self._just_built[0] == subject.commit:
                 built = self._just_built[1]
             else:
                 built = yield from self.build(subject.commit)
-            self._just_built, release = None, built.release
+            self._just_built, release, boot_id = None, built.release, built.boot_id
             if built.problem:
                 return Measured(problem=built.problem)
-        measured: Measured = yield Measure(subject=subject, release=release)
+        measured: Measured = yield Measure(subject=subject, release=release, boot_id=boot_id)
         return measured
 
     def tell_apart(self, before: Subject, after: Subject, expected: float) -> Asking[bool]:

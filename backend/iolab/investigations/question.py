@@ -66,6 +66,8 @@ class Measure(BaseModel):
     subject: Subject
     # Null for a commit that the hook has put into effect without a reboot.
     release: str | None
+    # Such a commit is in effect in this boot alone.
+    boot_id: str | None = None
 
 
 class Measured(BaseModel):

@@ -108,7 +108,7 @@ def close_trial(db: Session, investigation: Investigation, trial: Trial, jobs: S
     if jobs[0].errand:
         reply = Answer.model_validate(jobs[0].answer or {"problem": jobs[0].reason or "It was not done."})
     else:
-        reply = _measured(db, Recipe.model_validate(investigation.recipe), jobs)
+        reply = _measured(db, Recipe.model_validate(investigation.recipe), jobs, trial.request.get("boot_id"))
     trial.reply = reply.model_dump(mode="json")
     its_boot = (Reboot.sweep_id == jobs[0].sweep_id, Reboot.boot_number == jobs[0].boot_number)
     reboots = db.scalars(sa.select(Reboot).where(*its_boot, Reboot.deadline_at.is_not(None))).all()
@@ -118,10 +118,12 @@ def close_trial(db: Session, investigation: Investigation, trial: Trial, jobs: S
     investigation.seconds += sum((end - start).total_seconds() for start, end in spans if start and end)
 
 
-def _measured(db: Session, recipe: Recipe, jobs: Sequence[Job]) -> Measured:
+def _measured(db: Session, recipe: Recipe, jobs: Sequence[Job], boot_id: str | None) -> Measured:
     runs = list(iter_runs(db, [one_of(RunRow.job_id, (job.id for job in jobs))], with_samples=False))
     failures = {run.id: [check.message for check in run.checks if check.status == "failed"] for run in runs}
     sound = [run for run in runs if run.status == "ok" and not failures[run.id] and not run.invalidated]
+    if boot_id and any(run.boot_id != boot_id for run in sound):
+        return Measured(problem="The host restarted after the hook had put the commit into effect.")
     medians = []
     for series in (case.series for case in recipe.cases):
         place = series.case_id, series.direction, series.group

@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 
 from iolab.errors import ConflictError
 from iolab.hosts.models import Agent, Host
+from iolab.investigations.models import Investigation
 from iolab.jobs.dispatch import dispatch
 from iolab.jobs.models import OPEN_STATES, Job
 from iolab.sweeps.cost import PlannedJob, estimate
@@ -29,12 +30,25 @@ def change(db: Session, sweep: Sweep, request: SweepChange) -> None:
     db.refresh(sweep)
     if sweep.control == "cancelled":
         raise ConflictError(f"Sweep {sweep.id} was cancelled: run it again instead.")
+    if (request.paused or request.priority is not None) and _has_commit_in_effect(db, sweep):
+        raise ConflictError(
+            f"Sweep {sweep.id} must go first, or other jobs would measure the commit that its hook has put "
+            "into effect: let it end, or cancel its investigation."
+        )
     if request.paused is not None:
         sweep.control = "paused" if request.paused else "active"
     if request.priority is not None:
         sweep.priority = request.priority
     for agent in agents:
         dispatch(db, agent)
+
+
+def _has_commit_in_effect(db: Session, sweep: Sweep) -> bool:
+    """Of the sweeps that test commits without a reboot, and that clean up after them."""
+    if "investigation" not in sweep.spec:
+        return False
+    investigation = db.get_one(Investigation, sweep.spec["investigation"])
+    return sweep.id != investigation.kernel_sweep_id and not investigation.recipe["boots_commits"]
 
 
 def retry_failed(db: Session, sweep: Sweep, author: str) -> Sweep:
