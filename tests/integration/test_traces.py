@@ -9,6 +9,8 @@ import sqlalchemy as sa
 
 from iolab.hosts.models import Host
 from iolab.runs.models import Cell, RunRow
+from iolab.sweeps.models import Sweep
+from iolab.traces.models import TraceRow
 from iolab_agent.wire.trace import STAGES, Missing, Trace
 from tests.support.histories import measure
 from tests.support.loops import loop_device
@@ -184,3 +186,27 @@ def test_retried_diagnostic_runs_are_still_traced(db, api, anonymous):
     found = api.get(path).json()
     assert (found["sweep"]["id"], found["before"]["runs"], found["after"]["runs"]) == (retry["id"], 3, 3)
     assert measurements(db) == untouched
+
+
+def test_a_side_prefers_its_own_traces_and_never_pools_both_sides_of_another_sweep(db, api, anonymous):
+    agent = tracing_agent(db, anonymous, boots=BOOTS)
+    path = find(db, api)
+
+    def give_away(sweep):
+        db.get(Sweep, sweep["id"]).spec = sweep["spec"] | {"traced_finding": 99}
+        db.commit()
+
+    own = api.post(path, json={}).json()
+    agent.work()
+    first = api.get(path).json()["before"]
+    other = api.post(path, json={}).json()
+    agent.work()
+    # As of a finding about a setting, both of whose sides are the old kernel.
+    for row in db.scalars(sa.select(TraceRow).where(TraceRow.job_id > 6)):
+        row.environment = row.environment | {"kernel": OLD}
+    give_away(other)
+    assert api.get(path).json()["before"] == first
+
+    give_away(own)
+    borrowed = api.get(path).json()["before"]
+    assert borrowed["runs"] == 3 and borrowed != first

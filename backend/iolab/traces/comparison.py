@@ -27,7 +27,7 @@ _TOLERATED_GAP = 0.15
 
 @dataclass
 class _Traced:
-    """The diagnostic runs of one side, all from one sweep."""
+    """The diagnostic runs of one side, all from one side of one sweep."""
 
     side: Side
     traces: list[Trace] = field(default_factory=list)
@@ -89,23 +89,25 @@ def compare_stacks(db: Session, finding_id: int) -> list[Frame]:
 
 
 def _traced_sides(db: Session, subject: Subject) -> tuple[_Traced, _Traced]:
-    """Whoever asked for a trace, it belongs to the side whose kernel and settings it was seen to have."""
+    """A trace is of the side whose kernel and settings it was seen to have. The finding's own go first."""
     sides = _Traced(subject.before), _Traced(subject.after)
     if subject.case is None:
         return sides
     rows = db.execute(
-        sa.select(TraceRow, Job.sweep_id, Job.finished_at)
-        .join(Job)
+        sa.select(TraceRow, Job.sweep_id, Job.repeat_group, Job.finished_at)
+        .join_from(TraceRow, Job)
+        .join(Sweep, Sweep.id == Job.sweep_id)
         .where(TraceRow.case_key == subject.case.identity())
         .where(Job.host_id == subject.host.id, Job.target == subject.target)
-        .order_by(Job.id.desc())
+        .order_by(asked_for(subject.finding.id).desc(), Job.id.desc())
     ).all()
     for traced in sides:
-        latest_sweep = None
-        for row, sweep_id, finished_at in rows:
+        chosen = None
+        for row, sweep_id, repeat_group, finished_at in rows:
+            group = sweep_id, repeat_group
             environment = Environment.model_validate(row.environment)
-            if latest_sweep in (None, sweep_id) and not traced.side.differences(environment):
-                latest_sweep, traced.environment, traced.at = sweep_id, environment, traced.at or finished_at
+            if chosen in (None, group) and not traced.side.differences(environment):
+                chosen, traced.environment, traced.at = group, environment, traced.at or finished_at
                 traced.traces.append(Trace.model_validate(row.trace))
                 traced.iops.append(row.iops)
     return sides
