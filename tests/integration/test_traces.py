@@ -210,3 +210,14 @@ def test_a_side_prefers_its_own_traces_and_never_pools_both_sides_of_another_swe
     give_away(own)
     borrowed = api.get(path).json()["before"]
     assert borrowed["runs"] == 3 and borrowed != first
+
+
+def test_two_builds_of_one_release_are_not_compared_with_themselves(db, api, anonymous):
+    tracing_agent(db, anonymous, boots=BOOTS)
+    builds = [{"kernel": OLD, "kernel_build": f"build{number}"} for number in (1, 2)]
+    path = find(db, api, *builds)
+
+    found = api.get(path).json()
+    assert found["obstacle"].startswith(f"Both sides are builds of {OLD}")
+    assert (found["case"], found["before"]["runs"], found["after"]["runs"]) == (None, 0, 0)
+    assert api.post(path, json={}).json()["detail"] == found["obstacle"]

@@ -65,6 +65,12 @@ def subject_of(db: Session, finding_id: int) -> Subject:
     telling = [one for one in evidence.settings if one_kernel or can_be_set(one.name)]
     shared = dict([evidence.only_under]) if evidence.only_under else {}
     target, case, why_no_case = _choose_case(db, finding)
+    if one_kernel and not telling:
+        case = None
+        why_no_case = (
+            f"Both sides are builds of {evidence.after.kernel}, so their traces could not be told apart: "
+            "give each build a release of its own, as with LOCALVERSION, and measure them again."
+        )
     return Subject(
         finding,
         db.get_one(Host, finding.host_id),
