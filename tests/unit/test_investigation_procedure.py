@@ -110,3 +110,11 @@ def test_the_old_settings_leave_out_a_parameter_that_the_default_boot_has_gained
     assert "intel_iommu=off" in words and "mitigations=off" not in words
     seen = Environment(kernel="6.12.0", iommu="off", facts={"cmdline": " ".join([*words, "mitigations=off"])})
     assert "still has mitigations" in difference(profile, seen, [])
+
+
+def test_with_one_kernel_what_the_settings_leave_is_not_called_the_kernels():
+    host = SimulatedHost(1, step=-0.3, noise=0.005, speed=lambda subject: 0.7)
+    account = host.investigate(adjustable=[IOMMU], fixed=["firmware"], bootable=[NEW], builds_commits=False)
+    assert [one.cause for one in account.shares] == ["remainder", "iommu"]
+    assert "and the remainder is " in account.conclusion and f"{OLD} was not booted" in account.conclusion
+    assert "the remainder includes firmware and whatever else" in account.conclusion

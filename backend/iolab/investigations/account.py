@@ -23,6 +23,7 @@ TITLES: dict[Stage, str] = {
 
 # A commit with a smaller share of a change, on the log scale, is not given all of it.
 MOST_OF_A_CHANGE = 2 / 3
+REMAINDER = "remainder"
 
 
 class Tested(Response):
@@ -44,7 +45,9 @@ class Step(Response):
 
 
 class Share(Response):
-    cause: str = Field(description="`kernel`, or the name of a setting.")
+    cause: str = Field(
+        description="`kernel`, the name of a setting, or `remainder` if only one kernel was booted."
+    )
     share: float = Field(description="Of the change: 1 is all of it.")
     low: float
     high: float
@@ -77,9 +80,10 @@ class Account(Explanation):
 
 def describe_shares(shares: Sequence[Share]) -> str:
     """Such as `iommu explains 98% (90 to 106%) and the kernel 2% (-6 to 10%)`."""
-    parts = [
-        f"{'the kernel' if one.cause == 'kernel' else one.cause}{'' if index else ' explains'} "
-        f"{round(one.share * 100)}% ({round(one.low * 100)} to {round(one.high * 100)}%)"
-        for index, one in enumerate(shares)
-    ]
+    parts = []
+    for index, one in enumerate(sorted(shares, key=lambda one: one.cause == REMAINDER)):
+        cause = f"the {one.cause}" if one.cause in ("kernel", REMAINDER) else one.cause
+        verb = " is" if one.cause == REMAINDER else "" if index else " explains"
+        share, low, high = (round(value * 100) for value in (one.share, one.low, one.high))
+        parts.append(f"{cause}{verb} {share}% ({low} to {high}%)")
     return joined(parts, most=20) or "no single setting's share could be measured"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 
 from iolab.findings.phrases import joined
-from iolab.investigations.account import Share, describe_shares
+from iolab.investigations.account import REMAINDER, Share, describe_shares
 from iolab.investigations.bench import Asking, Bench, UntestableError
 from iolab.investigations.levels import Estimate
 from iolab.investigations.question import Subject
@@ -46,7 +46,7 @@ class Control:
         shares = {joined(self._names, most=20): settings}
         if len(self._names) > 1 and settings.value >= _MATTERS:
             shares = yield from self._narrow()
-        shares |= {"kernel": kernel} if kernel else {}
+        shares |= {"kernel" if self._confirmed else REMAINDER: kernel} if kernel else {}
         bench.account.shares = sorted(
             (
                 Share(
@@ -56,7 +56,7 @@ class Control:
             ),
             key=lambda one: -one.share,
         )
-        step.outcome = f"Of the change, {describe_shares(bench.account.shares)}."
+        step.outcome = self.describe()
         if kernel is None or not (kernel.value >= 0.5 or kernel.value >= max(_MATTERS, kernel.margin())):
             return None
         if len(self._pairs) < 2:
@@ -68,6 +68,20 @@ class Control:
                 f" They act together: the kernel's part shows mostly under the {clearer} settings."
             )
         return self._names if under_old > under_new else ()
+
+    def describe(self) -> str:
+        question = self._question
+        text = f"Of the change, {describe_shares(self._bench.account.shares)}."
+        if self._confirmed:
+            return text
+        missing = [
+            one for one in (question.kernel_before, question.kernel_after) if one not in question.bootable
+        ]
+        others = [*question.fixed, "whatever else has changed on the host since the finding's runs"]
+        return (
+            f"{text} {joined(missing)} was not booted, so the kernel's share was not measured: "
+            f"beside the kernel, the remainder includes {joined(others, most=20)}."
+        )
 
     def _settings_share(self) -> Asking[Estimate]:
         while True:

@@ -8,7 +8,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 
 from iolab.findings.phrases import counted, joined
-from iolab.investigations.account import MOST_OF_A_CHANGE, Account, Verified, describe_shares
+from iolab.investigations.account import MOST_OF_A_CHANGE, REMAINDER, Account, Verified
 from iolab.investigations.bench import Asking, Bench, UntestableError
 from iolab.investigations.bisection import CommitBisection, KernelBisection, StuckError
 from iolab.investigations.control import Control
@@ -56,8 +56,9 @@ class _Procedure:
         if question.can_confirm:
             yield from self._confirm()
         if question.can_control:
-            old = yield from Control(self._bench).run()
-            self._said.append(f"Of the change, {describe_shares(self._bench.account.shares)}.")
+            control = Control(self._bench)
+            old = yield from control.run()
+            self._said.append(control.describe())
         if old is None:
             self._said.append("It is not the kernel, so nothing was bisected.")
             return
@@ -152,5 +153,6 @@ class _Procedure:
         return subject
 
     def _kernels_part(self) -> float:
-        share = next((one.share for one in self._bench.account.shares if one.cause == "kernel"), 1)
+        shares = self._bench.account.shares
+        share = next((one.share for one in shares if one.cause in ("kernel", REMAINDER)), 1)
         return self._question.expected * min(share, 1)
