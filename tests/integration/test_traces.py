@@ -221,3 +221,15 @@ def test_two_builds_of_one_release_are_not_compared_with_themselves(db, api, ano
     assert found["obstacle"].startswith(f"Both sides are builds of {OLD}")
     assert (found["case"], found["before"]["runs"], found["after"]["runs"]) == (None, 0, 0)
     assert api.post(path, json={}).json()["detail"] == found["obstacle"]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "profile", "reboots"), [(OLD, None, 0), (OLD, {"iommu": "translated"}, 3), (NEW, None, 3)]
+)
+def test_sides_are_booted_unless_the_host_is_on_its_default_boot(
+    db, api, anonymous, kernel, profile, reboots
+):
+    agent = tracing_agent(db, anonymous, boots=BOOTS, targets=[SCRATCH | {"grants": ["tune"]}])
+    path = find(db, api, *({"kernel": kernel, "settings": {"scheduler": one}} for one in ("none", "bfq")))
+    agent.boot(profile, kernel=kernel)
+    assert api.post(f"{path}/plan", json={}).raise_for_status().json()["reboots"] == reboots

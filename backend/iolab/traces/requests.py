@@ -18,7 +18,9 @@ from iolab.sweeps.service import submit_plan
 from iolab.sweeps.spec import SweepSpec
 from iolab.traces.schemas import DEFAULT_RUNTIME_S
 from iolab.traces.subject import TRACED_FINDING, TUNING, Side, Subject, can_be_set, is_set_at_boot, subject_of
+from iolab_agent.boots.cmdline import MARKER
 from iolab_agent.errors import InputError, explain
+from iolab_agent.host.kernel import parse_cmdline
 from iolab_agent.wire.boot import BootProfile, why_unbootable
 from iolab_agent.wire.environment import WORKING_SET, Environment
 from iolab_agent.wire.protocol import HostReport
@@ -61,7 +63,9 @@ def _plan(db: Session, subject: Subject, runtime_s: float) -> Plan:
     sides = (subject.before, subject.after)
     now = _present_environment(report, subject.target)
     # Either both sides are booted or neither, so that one is not fresh while the other has been up for weeks.
-    booting = not why_no_reboots(report) and any(_needs_boot(side, now) for side in sides)
+    booting = not why_no_reboots(report) and any(
+        _needs_boot(side, now) or _may_not_last(side, report) for side in sides
+    )
     may_tune = any(one.name == subject.target and "tune" in one.grants for one in report.targets)
     left_out = []
     for number, side in enumerate(sides):
@@ -110,6 +114,13 @@ def _present_environment(report: HostReport, target: str | None) -> Environment:
 
 def _needs_boot(side: Side, now: Environment) -> bool:
     return any(name == "kernel" or is_set_at_boot(name) for name in side.differences(now))
+
+
+def _may_not_last(side: Side, report: HostReport) -> bool:
+    """Jobs without a profile run on the default boot, which need not be the one that was last reported."""
+    assert report.boots
+    in_profile = MARKER in parse_cmdline(report.inspection.facts.get("cmdline", ""))
+    return in_profile or report.boots.default_kernel not in (None, side.environment.kernel)
 
 
 def _profile(side: Side, report: HostReport) -> BootProfile:
