@@ -150,6 +150,14 @@ def test_a_change_that_does_not_come_back_ends_the_investigation(db, api, anonym
 
     assert len(host.work()) == 5
     assert "did not show again" in api.get(path).json()["conclusion"]
+    assert api.get("/findings/1").json()["state"] == "new"
+
+
+def test_cancelling_before_the_change_is_confirmed_leaves_the_finding_new(db, api, anonymous):
+    path = start(api, Host(db, anonymous, slow_from("6.6.20")).find(api, ENDS))
+    assert api.get("/findings/1").json()["state"] == "investigating"
+    api.post(f"{path}/cancel").raise_for_status()
+    assert api.get("/findings/1").json()["state"] == "new"
 
 
 def commit_number(environment):

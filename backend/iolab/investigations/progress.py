@@ -91,7 +91,7 @@ def end(db: Session, investigation: Investigation, state: str, conclusion: str) 
         row["verdict"] in ("bad", "new") for step in investigation.account["steps"] for row in step["tested"]
     )
     investigation.traces_due = state == "done" and shown
-    triage = "confirmed" if shown and finding.state == "investigating" else None
+    triage = ("confirmed" if shown else "new") if finding.state == "investigating" else None
     finding.state = triage or finding.state
     said = f"Investigation {investigation.id} {'is' if state == 'done' else 'was'} {state}"
     db.add(Comment(finding_id=finding.id, author=IOLAB, text=f"{said}.", state=triage))
