@@ -305,7 +305,9 @@ def test_a_new_regression_is_investigated_by_itself_within_the_budget(db, api, a
 
 def test_it_ends_with_diagnostic_runs_where_the_host_can_trace(db, api, anonymous):
     host = Host(db, anonymous, slow_from("6.6.20"), more={"cannot_trace": {"stages": None, "stacks": None}})
-    start(api, host.find(api, ENDS))
+    finding = host.find(api, ENDS)
+    assert any("diagnostic runs" in note for note in plan(api, finding)["cost"]["notes"])
+    start(api, finding)
     host.work()
     aftermath.request_due_traces(db)
     aftermath.request_due_traces(db)

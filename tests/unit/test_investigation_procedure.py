@@ -118,3 +118,9 @@ def test_with_one_kernel_what_the_settings_leave_is_not_called_the_kernels():
     assert [one.cause for one in account.shares] == ["remainder", "iommu"]
     assert "and the remainder is " in account.conclusion and f"{OLD} was not booted" in account.conclusion
     assert "the remainder includes firmware and whatever else" in account.conclusion
+
+
+def test_installed_kernels_that_could_not_be_tested_are_named():
+    host = SimulatedHost(1, step=-0.3, speed=lambda subject: {OLD: 1, NEW: 0.7}.get(subject.kernel))
+    said = host.investigate(bootable=[OLD, "6.1.1", "6.1.2", NEW], builds_commits=False).conclusion
+    assert "6.1.1 and 6.1.2, between them, could not be tested" in said and "the last without" not in said

@@ -263,6 +263,9 @@ class _Planner:
             jobs += [job for number in numbers for job in recipe.jobs(release, (), number)]
             minutes = counted(_BUILD_SECONDS[bisect.reboot] // 60, "minute")
             notes.append(f"The estimate assumes {commits:,} commits, so {builds} builds, of {minutes} each.")
+        if (lacks := self._report.cannot_trace) and not (lacks.stages and lacks.stacks):
+            reboots = ", with up to 3 reboots" if self._boots else ""
+            notes.append(f"The estimate leaves out the short diagnostic runs at the end{reboots}.")
         cost = estimate(self._db, jobs)
         if self._boots:
             refused = profile_with_settings("any", self._settings, self._boots).refused

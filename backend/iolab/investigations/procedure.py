@@ -98,7 +98,15 @@ class _Procedure:
         # The two are built and told apart anyway, if the commits come next.
         last_good = yield from bisection.run(verify=not self._question.builds_commits)
         before, after = last_good.kernel or "", bisection.suspects[0].kernel or ""
-        self._said.append(f"Of the installed kernels, {before} is the last without it and {after} has it.")
+        if skipped := [one.kernel or "" for one in bisection.suspects[:0:-1]]:
+            self._said.append(
+                f"Of the installed kernels, {before} is without it and {after} has it; "
+                f"{joined(skipped, most=20)}, between them, could not be tested."
+            )
+        else:
+            self._said.append(
+                f"Of the installed kernels, {before} is the last without it and {after} has it."
+            )
         return before, after
 
     def _bisect_commits(self, kernels: tuple[str, str], old: tuple[str, ...]) -> Asking[None]:
