@@ -8,6 +8,8 @@ from iolab_agent.wire.base import WireModel
 
 Keyword = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_-]{0,31}$")]
 DriveState = Literal["discard", "fill", "precondition"]
+# The settings that the rest of the host feels too. They need no reboot, but a target that grants tuning.
+TUNING = ("governor", "scheduler", "nr_requests", "rq_affinity", "irq_affinity")
 
 
 class Preparation(WireModel):
@@ -27,5 +29,4 @@ class Preparation(WireModel):
 
     def tunes(self) -> bool:
         """Whether it changes settings that the rest of the host feels too."""
-        settings = (self.governor, self.scheduler, self.nr_requests, self.rq_affinity, self.irq_affinity)
-        return any(setting is not None for setting in settings)
+        return any(getattr(self, name) is not None for name in TUNING)

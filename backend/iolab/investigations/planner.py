@@ -16,7 +16,7 @@ from iolab.findings.service import finding_detail
 from iolab.hosts.service import get_host, last_report
 from iolab.investigations.account import TITLES, Stage
 from iolab.investigations.question import Question, is_revision
-from iolab.investigations.recipe import TUNABLE, Recipe, best_cases, tuned
+from iolab.investigations.recipe import Recipe, best_cases, tuned
 from iolab.investigations.schemas import InvestigationCreate, InvestigationPlan, PlannedStep
 from iolab.reboots.profiles import profile_with_settings
 from iolab.reboots.service import why_no_reboots
@@ -27,7 +27,7 @@ from iolab.sweeps.spec import PreparationMatrix, SweepSpec
 from iolab_agent.errors import InputError
 from iolab_agent.wire.boot import BootAbilities
 from iolab_agent.wire.environment import WORKING_SET
-from iolab_agent.wire.preparation import Preparation
+from iolab_agent.wire.preparation import TUNING, Preparation
 from iolab_agent.wire.protocol import HostReport
 
 # For the estimate alone.
@@ -156,7 +156,9 @@ class _Planner:
             return "one side did not record it"
         if name == WORKING_SET and all(value.isdecimal() and 0 < int(value) < 2**63 for value in values):
             return None
-        if name in TUNABLE:
+        if name == "irq_affinity":
+            return "most NVMe drives do not let it be set"
+        if name in TUNING:
             try:
                 for value in values:
                     tuned(Preparation(), {name: value})

@@ -17,12 +17,10 @@ from iolab_agent.wire.boot import BootAbilities
 from iolab_agent.wire.case import Case
 from iolab_agent.wire.environment import WORKING_SET
 from iolab_agent.wire.job import JobSpec
-from iolab_agent.wire.preparation import Preparation
+from iolab_agent.wire.preparation import TUNING, Preparation
 from iolab_agent.wire.runnable import check_runnable
 
 REPEATS = 3
-# The settings that an agent can change without a reboot, on a target that grants tuning.
-TUNABLE = ("governor", "scheduler", "nr_requests", "rq_affinity")
 _ASSUMED_RUNTIME_S = 10
 # A second case is worth its time if its change is at least this share of the first's.
 _NEARLY_AS_CLEAR = 0.7
@@ -73,7 +71,7 @@ class Recipe(BaseModel):
 
 
 def tuned(preparation: Preparation, settings: Mapping[str, str]) -> Preparation:
-    tuning = {name: value for name, value in settings.items() if name in TUNABLE}
+    tuning = {name: value for name, value in settings.items() if name in TUNING}
     return Preparation.model_validate(preparation.model_dump() | tuning)
 
 

@@ -20,11 +20,9 @@ from iolab_agent.wire.base import fingerprint
 from iolab_agent.wire.boot import BootAbilities, BootProfile, why_unbootable
 from iolab_agent.wire.engines import split_engine
 from iolab_agent.wire.job import JobSpec
-from iolab_agent.wire.preparation import Preparation
+from iolab_agent.wire.preparation import TUNING, Preparation
 from iolab_agent.wire.protocol import HostReport, TargetReport
 from iolab_agent.wire.runnable import writes
-
-_TUNING = ("governor", "scheduler", "nr_requests", "rq_affinity", "irq_affinity")
 
 
 @dataclass
@@ -177,7 +175,7 @@ def _fit_preparations(fit: Fit, experiment: Experiment, asked: set[str]) -> None
         fit.notes.append(
             f"Left out the raw drive, with its {matrix.drive} and rests: measuring a scratch file."
         )
-    tuning = [name for name in _TUNING if getattr(matrix, name) and name not in asked]
+    tuning = [name for name in TUNING if getattr(matrix, name) and name not in asked]
     if tuning and "tune" not in target.grants:
         left_out |= dict.fromkeys(tuning)
         fit.notes.append(f"Left out setting the {', '.join(tuning)}: target {target.name} lacks tune = true.")

@@ -17,12 +17,13 @@ from iolab.sweeps.schemas import PlanOut
 from iolab.sweeps.service import submit_plan
 from iolab.sweeps.spec import SweepSpec
 from iolab.traces.schemas import DEFAULT_RUNTIME_S
-from iolab.traces.subject import TRACED_FINDING, TUNING, Side, Subject, can_be_set, is_set_at_boot, subject_of
+from iolab.traces.subject import TRACED_FINDING, Side, Subject, can_be_set, is_set_at_boot, subject_of
 from iolab_agent.boots.cmdline import MARKER
 from iolab_agent.errors import InputError, explain
 from iolab_agent.host.kernel import parse_cmdline
 from iolab_agent.wire.boot import BootProfile, why_unbootable
 from iolab_agent.wire.environment import WORKING_SET, Environment
+from iolab_agent.wire.preparation import TUNING
 from iolab_agent.wire.protocol import HostReport
 from iolab_agent.wire.trace import why_no_stages_of
 

@@ -20,10 +20,10 @@ from iolab_agent.errors import InputError
 from iolab_agent.wire.case import Case
 from iolab_agent.wire.environment import Environment
 from iolab_agent.wire.job import JobSpec
+from iolab_agent.wire.preparation import TUNING
 from iolab_agent.wire.runnable import check_runnable
 from iolab_agent.wire.trace import why_untraceable
 
-TUNING = ("governor", "scheduler", "nr_requests", "rq_affinity", "irq_affinity")
 TRACED_FINDING = "traced_finding"  # The key of a sweep's spec that makes it a diagnostic one.
 
 
