@@ -261,7 +261,7 @@ def fill(api: Api, host: SyntheticHost) -> str:
     api("POST", f"findings/{finding}/comments", {"text": "Synthetic."})
     api("POST", f"findings/{finding}/traces", {})
     host.work()
-    investigation = api("POST", "investigations", {"finding": finding})["id"]
+    investigation = api("POST", "investigations", {"finding_id": finding})["id"]
     api("POST", f"investigations/{investigation}/cancel")
     host.work()
     api("POST", "schedules", {"sweep": SWEEP, "cron": "0 22 * * FRI", "time_zone": "Europe/Berlin"})

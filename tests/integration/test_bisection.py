@@ -83,7 +83,7 @@ def test_the_commit_that_slows_the_io_is_named_through_restarts(throttle, db, ap
     [finding] = api.get("/findings", params={"metric": "iops"}).json()
     calls.write_text("")
 
-    api.post("/investigations", json={"finding": finding["id"], "metric": "iops"}).raise_for_status()
+    api.post("/investigations", json={"finding_id": finding["id"], "metric": "iops"}).raise_for_status()
     wait_until(lambda: len(set(calls.read_text().splitlines())) >= 5, 300)
     for process in processes:
         process.kill()

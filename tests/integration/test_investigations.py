@@ -58,13 +58,13 @@ class Host(PlayedAgent):
 
 
 def start(api, finding, **fields):
-    answer = api.post("/investigations", json={"finding": finding["id"], **fields})
+    answer = api.post("/investigations", json={"finding_id": finding["id"], **fields})
     assert answer.status_code == 201, answer.text
     return f"/investigations/{answer.json()['id']}"
 
 
 def plan(api, finding):
-    return api.post("/investigations/plan", json={"finding": finding["id"]}).raise_for_status().json()
+    return api.post("/investigations/plan", json={"finding_id": finding["id"]}).raise_for_status().json()
 
 
 def shares(investigation):
@@ -215,7 +215,7 @@ def test_cancelling_stops_the_job_cleans_up_and_sends_the_host_home(api, buildin
     host = building_host
     finding = host.find(api, {"kernel": ["6.1.0", "6.2.0"]})
     path = start(api, finding)
-    assert "is running" in api.post("/investigations", json={"finding": finding["id"]}).json()["detail"]
+    assert "is running" in api.post("/investigations", json={"finding_id": finding["id"]}).json()["detail"]
     while not (lease := host.claim_next()) or "-" not in host.environment["kernel"]:
         host.finish(lease) if lease else host.boot(host.heartbeat()["reboot"])
     held = {"job_id": lease["job_id"], "token": lease["token"]}
@@ -250,7 +250,7 @@ def test_a_drive_that_would_be_written_needs_its_name(db, api, anonymous):
 
     cost = plan(api, finding)["cost"]
     assert [one["name"] for one in cost["drives"]] == ["S1"] and cost["reboots"] > 4 and cost["bytes_written"]
-    assert "--confirm S1" in api.post("/investigations", json={"finding": finding["id"]}).json()["detail"]
+    assert "--confirm S1" in api.post("/investigations", json={"finding_id": finding["id"]}).json()["detail"]
     host.more = {"auto_investigate": {"hours_per_week": 9, "reboots_per_week": 99}}
     host.report()
     automatic.start_due(db)
@@ -274,14 +274,14 @@ def test_what_cannot_be_done_is_said(db, api, anonymous, iolab):
     planned = plan(api, finding)
     assert "reboots are not granted" in planned["obstacle"] and planned["cost"] is None
     assert "[bisect]" in planned["steps"][-1]["text"]
-    assert api.post("/investigations", json={"finding": finding["id"]}).status_code == 422
+    assert api.post("/investigations", json={"finding_id": finding["id"]}).status_code == 422
 
     agent.boots = BOOTS | {"kernels": ["6.6.0"], "default_kernel": "6.6.0"}
     agent.report()
     confirm, control, *_ = plan(api, finding)["steps"]
     assert (confirm["runs"], confirm["text"]) == (False, "To boot both sides, install 6.1.0 on the host.")
     assert (control["runs"], control["text"]) == (True, "Boot 6.6.0 with iommu=off.")
-    assert api.post("/investigations/plan", json={"finding": 1, "good": "--output=x"}).status_code == 422
+    assert api.post("/investigations/plan", json={"finding_id": 1, "good": "--output=x"}).status_code == 422
 
 
 @pytest.mark.parametrize(("reboots", "state"), [(40, "done"), (6, "stopped")])

@@ -41,7 +41,7 @@ def investigate(
     Example: iolab investigate 7 --good v6.6.15 --bad v6.6.20 --wait
     """
     client = Client()
-    request = InvestigationCreate(finding=finding_id, metric=metric, good=good, bad=bad).model_dump()
+    request = InvestigationCreate(finding_id=finding_id, metric=metric, good=good, bad=bad).model_dump()
     answer = client.post("/investigations/plan", json=request)
     plan = InvestigationPlan.model_validate(answer)
     if not as_json:
@@ -77,7 +77,9 @@ def investigation(
     found = InvestigationOut.model_validate(answer)
     if not as_json:
         print(
-            printable(f"Investigation {found.id} of finding {found.finding} on {found.host}: {found.state}")
+            printable(
+                f"Investigation {found.id} of finding {found.finding_id} on {found.host}: {found.state}"
+            )
         )
         print(_measuring(found.plan))
     if wait:
@@ -142,7 +144,7 @@ def _print_rest(found: InvestigationOut, printed: int) -> None:
     for step in found.steps[printed:]:
         _print_step(step)
     print(f"\n{printable(found.conclusion or found.doing or '')}")
-    print(f"It has taken {in_words(found.seconds)} and {counted(found.reboots, 'reboot')}.")
+    print(f"It has taken {in_words(found.duration_s)} and {counted(found.reboots, 'reboot')}.")
 
 
 def register(app: typer.Typer) -> None:

@@ -57,7 +57,7 @@ def _due(db: Session, agent: Agent) -> set[int]:
 
 def _start(db: Session, agent: Agent, finding_id: int, left: budget.Left) -> bool:
     """If it cannot, the finding is told why, once for each reason."""
-    prepared, report = planner.prepare(db, InvestigationCreate(finding=finding_id)), last_report(agent)
+    prepared, report = planner.prepare(db, InvestigationCreate(finding_id=finding_id)), last_report(agent)
     confirmed = report.auto_investigate.confirm if report and report.auto_investigate else []
     cost = prepared.plan.cost
     try:

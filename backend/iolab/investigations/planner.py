@@ -47,7 +47,7 @@ class Prepared:
 
 def prepare(db: Session, request: InvestigationCreate) -> Prepared:
     """Brings the host's findings up to date, and so commits."""
-    finding = finding_detail(db, request.finding, request.metric)
+    finding = finding_detail(db, request.finding_id, request.metric)
     try:
         return _Planner(db, finding, request).prepare()
     except InputError as obstacle:

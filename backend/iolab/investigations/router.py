@@ -17,7 +17,7 @@ def plan_investigation(body: InvestigationCreate, db: DbSession, user: Viewer) -
 
 @router.post("", status_code=status.HTTP_201_CREATED)
 def start_investigation(body: InvestigationCreate, db: DbSession, user: Operator) -> InvestigationOut:
-    investigation = service.start(db, body.finding, planner.prepare(db, body), body.confirm, user.name)
+    investigation = service.start(db, body.finding_id, planner.prepare(db, body), body.confirm, user.name)
     db.commit()
     return service.describe(db, investigation)
 

@@ -12,7 +12,7 @@ from iolab_agent.wire.bisection import Revision
 
 
 class InvestigationCreate(Request):
-    finding: RowId
+    finding_id: RowId
     metric: Name | None = Field(default=None, description="By default, the most important that moved.")
     good: Revision | None = Field(default=None, description="By default, the older kernel's tag or commit.")
     bad: Revision | None = Field(default=None, description="By default, the newer kernel's.")
@@ -38,7 +38,7 @@ class InvestigationPlan(Response):
 
 class InvestigationOut(Account):
     id: int
-    finding: int
+    finding_id: int
     host: str
     state: Literal["running", "done", "cancelled", "stopped"]
     doing: str | None = Field(description="What a running one is at, or waiting for.")
@@ -46,7 +46,7 @@ class InvestigationOut(Account):
     automatic: bool
     plan: InvestigationPlan
     reboots: int
-    seconds: float = Field(description="Spent building, rebooting and measuring.")
+    duration_s: float = Field(description="Spent building, rebooting and measuring.")
     kernel_sweep_id: int | None
     commit_sweep_id: int | None
     created_at: datetime

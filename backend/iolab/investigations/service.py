@@ -94,7 +94,7 @@ def describe(db: Session, investigation: Investigation) -> InvestigationOut:
     return InvestigationOut.model_validate(
         {name: getattr(investigation, name) for name in columns}
         | investigation.account
-        | {"finding": investigation.finding_id, "host": host.name, "doing": _doing(db, investigation, host)}
+        | {"duration_s": investigation.seconds, "host": host.name, "doing": _doing(db, investigation, host)}
     )
 
 

@@ -30,7 +30,7 @@ function PlanDialog({ finding, onClose }: { finding: FindingDetail; onClose: () 
   const [typed, setTyped] = useState({ good: "", bad: "" });
   const [ends] = useDebouncedValue(typed, 400);
   const body = {
-    finding: finding.id,
+    finding_id: finding.id,
     metric: finding.metric.name,
     good: ends.good.trim() || null,
     bad: ends.bad.trim() || null,

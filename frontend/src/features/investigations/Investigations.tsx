@@ -57,7 +57,7 @@ export function Investigations({ finding }: { finding: number }) {
 }
 
 function Origin({ investigation }: { investigation: Investigation }) {
-  const { plan, automatic, author, created_at, seconds, reboots } = investigation;
+  const { plan, automatic, author, created_at, duration_s, reboots } = investigation;
   const sweeps = [
     ["installed kernels", investigation.kernel_sweep_id],
     ["commits", investigation.commit_sweep_id],
@@ -65,7 +65,7 @@ function Origin({ investigation }: { investigation: Investigation }) {
   return (
     <>
       Started {automatic ? "by itself" : `by ${author}`} on {formatTime(created_at)}; it has taken{" "}
-      {formatDuration(seconds)} and {plural(reboots, "reboot")}. It measures {plan.cases.join(" and ")}.
+      {formatDuration(duration_s)} and {plural(reboots, "reboot")}. It measures {plan.cases.join(" and ")}.
       {sweeps.map(
         ([what, id]) =>
           id !== null && (
