@@ -203,7 +203,7 @@ def test_built_kernels_are_booted_one_after_another_and_leave_no_trace_in_the_hi
     def kernels(**filters):
         return {run["kernel"] for run in api.get("/runs", params=filters | {"limit": 1000}).json()["runs"]}
 
-    assert kernels(host="lab1") == {"6.1.0", "6.2.0"}
+    assert kernels() == kernels(host="lab1") == {"6.1.0", "6.2.0"}
     assert "6.1.0-11" in kernels(sweep=investigation["commit_sweep_id"])
     report = api.post(f"/findings/{finding['id']}/report").json()["text"]
     assert f"#regzbot introduced: {building_host.commits[11][:12]}\n" in report
@@ -332,6 +332,7 @@ def test_a_failed_build_cannot_be_retried_as_a_measurement(api, building_host):
     building_host.work()
     sweep = f"/sweeps/{api.get(path).json()['commit_sweep_id']}"
     assert api.get(sweep).json()["progress"] == {"failed": 1}
+    assert [job["label"] for job in api.get(f"{sweep}/jobs").json()] == ["Build no-such-tag"]
 
     refused = api.post(f"{sweep}/retry")
     assert refused.status_code == 409 and "part of investigation 1" in refused.json()["detail"]

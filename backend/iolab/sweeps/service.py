@@ -17,6 +17,7 @@ from iolab.sweeps.plan import Plan
 from iolab.sweeps.planner import plan_sweep
 from iolab.sweeps.schemas import JobOut, JobState, SweepOut, SweepState
 from iolab.sweeps.spec import SweepSpec
+from iolab_agent.wire.bisection import read_errand
 from iolab_agent.wire.boot import BootProfile
 from iolab_agent.wire.case import Case
 
@@ -133,11 +134,15 @@ def list_jobs(db: Session, sweep: Sweep, states: Sequence[JobState], offset: int
     return [
         JobOut.model_validate(
             {name: getattr(job, name) for name in JobOut.model_fields if hasattr(Job, name)}
-            | {"host": host, "label": Case.model_validate(job.spec["case"]).describe()}
+            | {"host": host, "label": _label(job)}
             | {"boot": None if job.boot_profile is None else BootProfile(**job.boot_profile).describe()}
         )
         for job, host in db.execute(query.order_by(Job.id).offset(offset).limit(limit))
     ]
+
+
+def _label(job: Job) -> str:
+    return (read_errand(job.errand) if job.errand else Case.model_validate(job.spec["case"])).describe()
 
 
 def job_log(db: Session, job_id: int) -> str:
