@@ -221,3 +221,11 @@ def test_planted_steps_are_found_with_their_causes(iolab, tmp_path):
     assert score["f1"] >= 0.94
     assert score["wrongly_blamed"] <= 0.02
     assert score["right_cause_at_flips"] >= 0.95
+
+
+def test_both_directions_of_a_mixed_case_count_as_one_case(db, api):
+    for kernel, speed in (("6.1.0", 1), ("6.6.0", 0.8)):
+        for direction in ("read", "write"):
+            measure(db, kernel, speed, engines=["libaio"], rw="randrw", direction=direction)
+    [finding] = api.get("/findings").json()
+    assert len(finding["series"]) == 4 and "(2 cases)" in finding["verdict"]

@@ -99,5 +99,5 @@ def _merged(cause: Change, rest: Change) -> Generalised:
     # Such a step keeps its own size.
     adopted = [replace(step, cause=covered.cause, settings=covered.settings) for step in rest.steps]
     steps = sorted([*cause.steps, *adopted], key=lambda step: (metric_rank(step.metric), -abs(step.change)))
-    uncovered = len({step.series for step in rest.steps})
+    uncovered = len({(step.series.target, step.series.case_id) for step in rest.steps})
     return Generalised(cause.kind, steps, cause.recovery, covered=covered, uncovered_cases=uncovered)

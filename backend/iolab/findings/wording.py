@@ -100,7 +100,8 @@ def _cases(series: Sequence[MovedSeries]) -> str:
     depths = sorted({one.iodepth for one in series if one.iodepth})
     at = f" at depth {depths[0]}{f' to {depths[-1]}' if len(depths) > 1 else ''}" if depths else ""
     names = engines(series)
-    return f"{joined(names) if len(names) <= 3 else counted(len(names), 'engine')}{at} ({len(series)} cases)"
+    cases = counted(len({(one.target, one.case_id) for one in series}), "case")
+    return f"{joined(names) if len(names) <= 3 else counted(len(names), 'engine')}{at} ({cases})"
 
 
 def _changed(settings: Sequence[DifferenceOut]) -> str:
