@@ -95,6 +95,30 @@ def test_seen_again_under_other_tags_it_is_refused_until_retagged(api):
     assert stored(api)[0]["kernel"] == "6.1"
 
 
+@pytest.mark.parametrize(
+    "content",
+    [fio_json(fio_entry(ioengine=None, rw=None, bs=None, iodepth=None, direct=None)), "host,iops\nlab,5"],
+)
+def test_seen_again_as_another_case_it_is_refused_until_withdrawn(api, content):
+    case = {"engine": "aio", "rw": "read", "block_size": "4k", "iodepth": 8, "buffered": True}
+    other = {"engine": "psync", "rw": "randread", "block_size": "8k", "iodepth": 32, "buffered": False}
+    first = upload(api, {"a": content}, tags=TAGS | case)
+
+    for name, value in other.items():
+        for dry_run in (True, False):
+            [refused] = upload(api, {"a": content}, tags=TAGS | case | {name: value}, dry_run=dry_run)[
+                "refused"
+            ]
+            assert f"imported with {name} " in refused["reason"]
+            assert "iolab imports withdraw" in refused["reason"]
+    for no_conflict in (case, {"engine": "libaio"}):
+        assert upload(api, {"b": content.encode("utf-16")}, tags=TAGS | no_conflict)["duplicates"] == 1
+
+    api.delete(f"/imports/{first['id']}")
+    report = upload(api, {"a": content, "b": content}, tags=TAGS | other, path_tags={"b": {"iodepth": 1}})
+    assert (report["imported"], [note["file"] for note in report["refused"]]) == (1, ["b"])
+
+
 def test_part_of_an_import_can_be_retagged(api):
     done = upload(api, {"a_/x": REPORT, "ab/x": fio_json(timestamp=5000)}, tags=TAGS)
 

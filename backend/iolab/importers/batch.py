@@ -3,18 +3,19 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Protocol
 from uuid import UUID
 
 from iolab.importers import limits
-from iolab.importers.groups import Contents, Groups, tags_of
+from iolab.importers.groups import Contents, Groups
 from iolab.importers.outcome import FileNote, ImportOptions, ImportReport, Progress
 from iolab.importers.reading import FileReading, Scope
 from iolab.importers.record import NotResultsError
 from iolab.importers.sidecars import Sidecars, read_sidecar
 from iolab.importers.sources import Source, Unpacker
-from iolab.importers.tags import RUN_TAGS, PathPattern, guess_kernel
+from iolab.importers.tags import CASE_TAGS, RUN_TAGS, PathPattern, guess_kernel
 from iolab.importers.text import printable
 from iolab_agent.errors import InputError
 from iolab_agent.wire.run import Run
@@ -23,13 +24,21 @@ BATCH_RUNS = 2000
 
 KnownTags = dict[UUID, tuple[Any, ...]]
 
+_ALL_TAGS = (*RUN_TAGS, *CASE_TAGS, "buffered")
+_field_tags = attrgetter(*RUN_TAGS, *CASE_TAGS)
+
+
+def all_tags(run: Run) -> tuple[Any, ...]:
+    """All that a user can supply, and that a run's id therefore need not show."""
+    return *_field_tags(run), run.options.get("buffered", False)
+
 
 class Destination(Protocol):
     def file(self, reading: FileReading) -> AbstractContextManager[None]:
         """Keeps what is added inside it only if it ends without an error."""
 
     def known_tags(self, ids: list[UUID]) -> KnownTags:
-        """The tags, in the order of `RUN_TAGS`, of those runs that it already has."""
+        """`all_tags` of those runs that it already has."""
 
     def add(self, runs: list[Run]) -> None: ...
 
@@ -58,7 +67,8 @@ class Rehearsal:
     def add(self, runs: list[Run]) -> None:
         for run in runs:
             assert run.id
-            self._seen[run.id.int] = self._shared_tags.setdefault(tags_of(run), tags_of(run))
+            tags = all_tags(run)
+            self._seen[run.id.int] = self._shared_tags.setdefault(tags, tags)
 
 
 class Import:
@@ -150,7 +160,7 @@ class Import:
                     raise untagged(reading)
                 for run in batch:
                     contents.count(run)
-                added += self._add_new(batch)
+                added += self._add_new(batch, reading)
                 if len(batch) == BATCH_RUNS:
                     yield contents.runs
             if not contents.runs:
@@ -161,15 +171,15 @@ class Import:
         self.report.duplicates += contents.runs - added
         self.report.warnings += [FileNote(file=source.name, reason=text) for text in reading.warnings]
 
-    def _add_new(self, batch: list[Run]) -> int:
+    def _add_new(self, batch: list[Run], reading: FileReading) -> int:
         known = self._destination.known_tags([run.id for run in batch if run.id])
         new = []
         for run in batch:
             assert run.id
             if run.id in known:
-                _refuse_other_tags(run, known[run.id])
+                _refuse_other_tags(run, known[run.id], reading)
             else:
-                known[run.id] = tags_of(run)
+                known[run.id] = all_tags(run)
                 new.append(run)
         self._destination.add(new)
         return len(new)
@@ -187,15 +197,24 @@ def untagged(reading: FileReading) -> InputError:
     return InputError(advice)
 
 
-def _refuse_other_tags(run: Run, stored: tuple[Any, ...]) -> None:
+def _refuse_other_tags(run: Run, stored: tuple[Any, ...], reading: FileReading) -> None:
     """Saying less than before is no conflict; saying something else is."""
-    differences = [
-        f"{name} {'unknown' if old is None else old}, not {new}"
-        for name, old, new in zip(RUN_TAGS, stored, tags_of(run), strict=True)
+    tags = all_tags(run)
+    if tags == stored:
+        return
+    differences = {
+        name: f"{name} {'unknown' if old is None else old}, not {new}"
+        for name, old, new in zip(_ALL_TAGS, stored, tags, strict=True)
         if new not in (old, None, "unknown")
-    ]
+    }
+    if reading.buffered is None and not tags[-1]:
+        differences.pop("buffered", None)  # A table that does not say is only taken to be direct.
     if differences:
+        advice = (
+            "To correct the tags, retag that import: see iolab imports and iolab imports retag."
+            if differences.keys() <= set(RUN_TAGS)
+            else "To correct the case, withdraw that import: see iolab imports and iolab imports withdraw."
+        )
         raise InputError(
-            f"These results were already imported with {'; '.join(differences)}."
-            " To correct the tags, retag that import: see iolab imports and iolab imports retag."
+            f"These results were already imported with {'; '.join(differences.values())}. {advice}"
         )

@@ -43,6 +43,7 @@ class FileReading:
     ) -> None:
         self.source = source
         self.sidecar = sidecar
+        self.buffered: bool | None = tags.get("buffered")
         self.warnings: dict[str, None] = {}
         self.synthetic_hosts: set[str | None] = set()
         self.missing: dict[str, Record] = {}
@@ -51,7 +52,6 @@ class FileReading:
         self._scope = scope
         self._run_tags = {name: tags[name] for name in RUN_TAGS if tags.get(name, "unknown") != "unknown"}
         self._case_tags = {name: tags[name] for name in CASE_TAGS if name in tags}
-        self._buffered = tags.get("buffered")
         self._observed: dict[str, Any] = {}
         if sidecar:
             self._observed = sidecar.model_dump(exclude={"tool", "kernel_config"}, exclude_none=True)
@@ -122,8 +122,8 @@ class FileReading:
         if "bssplit" in options or "bsrange" in options:
             tags = {name: value for name, value in tags.items() if name != "block_size"}
         self._supply(fields, tags)
-        if self._buffered is not None and options.get("buffered") is None:
-            fields["options"] = options | {"buffered": self._buffered}
+        if self.buffered is not None and options.get("buffered") is None:
+            fields["options"] = options | {"buffered": self.buffered}
 
     def sidecar_describes(self, kernel: str | None) -> bool:
         """A sidecar is of one boot, so it says nothing about a run under another kernel."""

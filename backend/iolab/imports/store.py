@@ -11,13 +11,14 @@ from sqlalchemy.orm import Session, SessionTransaction
 
 from iolab.db import one_of
 from iolab.hosts.models import Host, Target
-from iolab.importers.batch import KnownTags
+from iolab.importers.batch import KnownTags, all_tags
 from iolab.importers.groups import tags_of
 from iolab.importers.reading import FileReading
+from iolab.importers.tags import CASE_TAGS
 from iolab.imports.models import ImportFile
 from iolab.imports.originals import keep_originals
 from iolab.runs.ingest import Origin, cells_of_runs, insert_runs
-from iolab.runs.models import Cell, EnvironmentRow
+from iolab.runs.models import CaseRow, Cell, EnvironmentRow
 from iolab.runs.queries import tagged_cells
 from iolab.runs.summaries import refresh_cells
 from iolab.runs.tags import ensure_hosts, record_boot
@@ -31,6 +32,7 @@ TAG_COLUMNS = (
     EnvironmentRow.iommu,
     EnvironmentRow.poll_queues,
 )
+_CASE_COLUMNS = tuple(getattr(CaseRow, name) for name in CASE_TAGS)
 
 _RUNS_AT_ONCE = 10_000
 
@@ -46,9 +48,10 @@ class StoredTags:
     def __call__(self, ids: list[UUID]) -> KnownTags:
         cells = cells_of_runs(self._db, ids)
         if new := set(cells.values()).difference(self._of_cell):
-            query = tagged_cells(Cell.id, *TAG_COLUMNS).where(one_of(Cell.id, new))
-            for cell, *tags in self._db.execute(query):
-                self._of_cell[cell] = self._distinct.setdefault(tuple(tags), tuple(tags))
+            query = tagged_cells(Cell.id, CaseRow.options, *TAG_COLUMNS, *_CASE_COLUMNS)
+            for cell, options, *fields in self._db.execute(query.where(one_of(Cell.id, new))):
+                tags = *fields, options.get("buffered", False)
+                self._of_cell[cell] = self._distinct.setdefault(tags, tags)
         return {run_id: self._of_cell[cell] for run_id, cell in cells.items()}
 
 
@@ -99,7 +102,7 @@ class Store:
     def add(self, runs: list[Run]) -> None:
         file = self._files[-1]
         file.unwritten += runs
-        self._unwritten.update((_id_of(run), tags_of(run)) for run in runs)
+        self._unwritten.update((_id_of(run), all_tags(run)) for run in runs)
         if len(file.unwritten) >= _RUNS_AT_ONCE:
             self._write_finished_files(len(self._files) - 1)
             file.savepoint = file.savepoint or self._db.begin_nested()
