@@ -119,6 +119,31 @@ def test_seen_again_as_another_case_it_is_refused_until_withdrawn(api, content):
     assert (report["imported"], [note["file"] for note in report["refused"]]) == (1, ["b"])
 
 
+MADE_UP = "host,kernel,engine,iops,synthetic\nlab,6.1,aio,999,true\n"
+
+
+def test_a_synthetic_row_is_refused_for_a_real_host(api):
+    mixed = upload(api, {"mixed": MADE_UP + "lab,6.1,aio,5,false\n"})
+    together = upload(api, {"real": table(2), "made-up": MADE_UP})
+    later = [upload(api, {"made-up": MADE_UP}, dry_run=dry_run) for dry_run in (True, False)]
+
+    for report in (mixed, together, *later):
+        [refused] = report["refused"]
+        assert "synthetic runs for lab, which is a real host" in refused["reason"]
+    assert [run["synthetic"] for run in stored(api)] == [False, False]
+
+
+def test_a_synthetic_host_takes_more_and_is_named_when_it_keeps_the_demo_from_going(api):
+    upload(api, {"a": MADE_UP})
+    upload(api, {"b": MADE_UP.replace("999", "998")})
+
+    refusal = api.delete("/demo")
+
+    assert refusal.status_code == 409
+    assert "host lab has runs" in refusal.text
+    assert [run["synthetic"] for run in stored(api)] == [True, True]
+
+
 def test_part_of_an_import_can_be_retagged(api):
     done = upload(api, {"a_/x": REPORT, "ab/x": fio_json(timestamp=5000)}, tags=TAGS)
 

@@ -39,9 +39,14 @@ def remove_demo(db: Session) -> None:
     """Result sets that hold nothing but the demo go with it; those that hold real runs too are kept."""
     hold(db, Lock.DEMO)
     tool = next(synthetic_runs()).tool
-    foreign = sa.select(Cell.id).join(Host).join(EnvironmentRow).where(Host.synthetic, Cell.runs > 0)
-    enrolled = sa.select(Agent.host_id).join(Host).where(Host.synthetic)
-    if db.scalar(foreign.where(EnvironmentRow.tool.is_distinct_from(tool)).limit(1)) or db.scalar(enrolled):
-        raise ConflictError(f"{HOST} also has real runs or an agent: retag those runs to another host first.")
+    foreign = sa.select(Host.name).join(Cell).join(EnvironmentRow).where(Host.synthetic, Cell.runs > 0)
+    enrolled = sa.select(Host.name).join(Agent).where(Host.synthetic)
+    if name := db.scalar(foreign.where(EnvironmentRow.tool.is_distinct_from(tool)).limit(1)):
+        raise ConflictError(
+            f"The synthetic host {name} has runs that are not the demo's:"
+            " retag them to another host, or withdraw their import, first."
+        )
+    if name := db.scalar(enrolled):
+        raise ConflictError(f"The synthetic host {name} has an agent, so it cannot be removed with the demo.")
     db.execute(sa.delete(ResultSet).where(ResultSet.synthetic, ResultSet.hosts == [HOST]))
     db.execute(sa.delete(Host).where(Host.synthetic))

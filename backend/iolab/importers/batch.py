@@ -40,14 +40,22 @@ class Destination(Protocol):
     def known_tags(self, ids: list[UUID]) -> KnownTags:
         """`all_tags` of those runs that it already has."""
 
+    def real_hosts(self, names: set[str]) -> set[str]:
+        """Those that are not synthetic and already have runs or an agent."""
+
     def add(self, runs: list[Run]) -> None: ...
 
 
 class Rehearsal:
     """A destination that only remembers ids, in front of a store that knows earlier ones."""
 
-    def __init__(self, stored: Callable[[list[UUID]], KnownTags] = lambda ids: {}) -> None:
+    def __init__(
+        self,
+        stored: Callable[[list[UUID]], KnownTags] = lambda ids: {},
+        real_hosts: Callable[[set[str]], set[str]] = lambda names: set(),
+    ) -> None:
         self._stored = stored
+        self._real_hosts = real_hosts
         self._seen: dict[int, tuple[Any, ...]] = {}
         self._shared_tags: dict[tuple[Any, ...], tuple[Any, ...]] = {}
 
@@ -63,6 +71,9 @@ class Rehearsal:
 
     def known_tags(self, ids: list[UUID]) -> KnownTags:
         return self._stored(ids) | {id_: self._seen[id_.int] for id_ in ids if id_.int in self._seen}
+
+    def real_hosts(self, names: set[str]) -> set[str]:
+        return self._real_hosts(names)
 
     def add(self, runs: list[Run]) -> None:
         for run in runs:
@@ -81,6 +92,7 @@ class Import:
         self._sidecars = Sidecars({}, [])
         self._scope = Scope()
         self._groups = Groups()
+        self._real_hosts: set[str | None] = set()
 
     def run(self, sources: Iterable[Source]) -> Iterator[Progress]:
         """`report` is complete once this has been iterated to its end."""
@@ -158,6 +170,7 @@ class Import:
                     raise fault
                 if reading.missing and not self._options.dry_run:
                     raise untagged(reading)
+                self._keep_real_hosts_real(reading)
                 for run in batch:
                     contents.count(run)
                 added += self._add_new(batch, reading)
@@ -165,11 +178,22 @@ class Import:
                     yield contents.runs
             if not contents.runs:
                 raise NotResultsError("It holds no runs.")
+        if added:
+            self._real_hosts |= reading.real_hosts
         contents.missing = set(reading.missing)
         self._groups.add(source.name, contents)
         self.report.imported += added
         self.report.duplicates += contents.runs - added
         self.report.warnings += [FileNote(file=source.name, reason=text) for text in reading.warnings]
+
+    def _keep_real_hosts_real(self, reading: FileReading) -> None:
+        """It is the host that is marked as synthetic, and with it every run that it has."""
+        if names := {name for name in reading.synthetic_hosts if name}:
+            real = names & (self._real_hosts | reading.real_hosts) or self._destination.real_hosts(names)
+            if real:
+                raise InputError(
+                    f"It has synthetic runs for {min(real)}, which is a real host: give them another."
+                )
 
     def _add_new(self, batch: list[Run], reading: FileReading) -> int:
         known = self._destination.known_tags([run.id for run in batch if run.id])

@@ -46,6 +46,7 @@ class FileReading:
         self.buffered: bool | None = tags.get("buffered")
         self.warnings: dict[str, None] = {}
         self.synthetic_hosts: set[str | None] = set()
+        self.real_hosts: set[str | None] = set()
         self.missing: dict[str, Record] = {}
         """For each required tag that is missing, the first record without it."""
 
@@ -88,8 +89,7 @@ class FileReading:
             run = Run.model_validate(fields)
         except ValidationError as error:
             raise InputError(f"{record.place}: {explain(error)}.") from error
-        if fields.get("synthetic") is True:
-            self.synthetic_hosts.add(run.host)
+        (self.synthetic_hosts if fields.get("synthetic") is True else self.real_hosts).add(run.host)
         if record.content is not None:
             run.direction = run.direction or direction_of(run.rw)
         if not run.is_complete() and IMPORT_SCOPE not in run.options:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from iolab.importers.outcome import ImportOptions, ImportReport, Progress
 from iolab.importers.sources import Source
 from iolab.imports.models import ImportFile, ImportRow
 from iolab.imports.schemas import ImportOut
-from iolab.imports.store import TAG_COLUMNS, Store, StoredTags
+from iolab.imports.store import TAG_COLUMNS, Store, StoredTags, real_hosts
 from iolab.locks import Lock, hold
 from iolab.runs import revisions
 from iolab.runs.models import Cell, RunRow
@@ -35,7 +36,7 @@ def import_files(
 ) -> Iterator[Progress | ImportReport]:
     """Yields its progress, then commits and yields the report. Stopped midway, it leaves nothing."""
     if options.dry_run:
-        rehearsal = Import(options, Rehearsal(StoredTags(db)), scratch)
+        rehearsal = Import(options, Rehearsal(StoredTags(db), partial(real_hosts, db)), scratch)
         yield from rehearsal.run(sources)
         yield rehearsal.report
         return

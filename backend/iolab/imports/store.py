@@ -55,6 +55,11 @@ class StoredTags:
         return {run_id: self._of_cell[cell] for run_id, cell in cells.items()}
 
 
+def real_hosts(db: Session, names: set[str]) -> set[str]:
+    in_use = Host.agent.has() | sa.exists().where(Cell.host_id == Host.id, Cell.runs > 0)
+    return set(db.scalars(sa.select(Host.name).where(one_of(Host.name, names), ~Host.synthetic, in_use)))
+
+
 @dataclass
 class _File:
     reading: FileReading
@@ -98,6 +103,9 @@ class Store:
 
     def known_tags(self, ids: list[UUID]) -> KnownTags:
         return self._stored_tags(ids) | {id_: self._unwritten[id_] for id_ in ids if id_ in self._unwritten}
+
+    def real_hosts(self, names: set[str]) -> set[str]:
+        return real_hosts(self._db, names)
 
     def add(self, runs: list[Run]) -> None:
         file = self._files[-1]
