@@ -226,10 +226,11 @@ def _case(team: list[Entry], direction: str) -> dict[str, Any]:
     if direction == "mixed":
         direction = direction_of(options.get("rw")) or direction
     workers = {"numjobs": str(len(team))} if len(team) > 1 else {}
-    fields = case_fields(options | workers, direction) | {"direction": direction}
+    fields = case_fields(options | workers, direction)
     size = _working_set(team, fields.get("numjobs", 1))
     settings = {"scheduler": options.get("ioscheduler"), WORKING_SET: size}
-    return fields | {"settings": {name: str(value) for name, value in settings.items() if value}}
+    stated = {name: str(value) for name, value in settings.items() if value}
+    return fields | {"direction": direction, "settings": stated}
 
 
 def _working_set(team: list[Entry], workers: int) -> int | None:
