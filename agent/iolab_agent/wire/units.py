@@ -20,6 +20,11 @@ def parse_size(text: str) -> int:
     raise InputError(f"{text!r} is not a size: write whole bytes, or a number with k, M, G or T, such as 4k.")
 
 
+def size_from_text(value: object) -> object:
+    """For a field that takes bytes as a number or as typed; what is not text is left to its validation."""
+    return parse_size(value) if isinstance(value, str) else value
+
+
 def parse_duration(text: str) -> float:
     """Seconds in `2`, `500ms`, `2s`, `1m` or `1.5h`."""
     match = _DURATION.fullmatch(text.strip())

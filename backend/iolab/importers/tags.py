@@ -12,7 +12,7 @@ from iolab.importers.text import quoted
 from iolab_agent.errors import InputError, explain
 from iolab_agent.wire.base import Count, Name
 from iolab_agent.wire.environment import Iommu
-from iolab_agent.wire.units import parse_size
+from iolab_agent.wire.units import size_from_text
 
 RUN_TAGS = ("host", "target", "kernel", "iommu", "poll_queues")
 CASE_TAGS = ("engine", "rw", "block_size", "iodepth")
@@ -20,10 +20,6 @@ CASE_TAGS = ("engine", "rw", "block_size", "iodepth")
 
 def _iommu(value: object) -> object:
     return canonical_iommu(value) if isinstance(value, str) else value
-
-
-def _size(value: object) -> object:
-    return parse_size(value) if isinstance(value, str) else value
 
 
 class RunTags(BaseModel):
@@ -46,7 +42,9 @@ class Tags(RunTags):
 
     engine: Annotated[Name, AfterValidator(engine_from_text)] | None = None
     rw: Annotated[Name, AfterValidator(canonical_rw)] | None = None
-    block_size: Annotated[Annotated[int, Field(gt=0, lt=2**63)] | None, BeforeValidator(_size)] = None
+    block_size: Annotated[Annotated[int, Field(gt=0, lt=2**63)] | None, BeforeValidator(size_from_text)] = (
+        None
+    )
     iodepth: Annotated[int, Field(gt=0, lt=2**31)] | None = None
     buffered: bool | None = None
 

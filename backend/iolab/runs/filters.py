@@ -12,16 +12,11 @@ from iolab_agent.wire.base import Bytes, Count, Name
 from iolab_agent.wire.engines import canonical_engine
 from iolab_agent.wire.environment import Iommu
 from iolab_agent.wire.run import RunStatus
-from iolab_agent.wire.units import parse_size
-
-
-def _read_size(value: object) -> object:
-    return parse_size(value) if isinstance(value, str) else value
-
+from iolab_agent.wire.units import size_from_text
 
 T = TypeVar("T")
 Values = Annotated[list[T], Field(max_length=30_000)]
-Size = Annotated[Bytes, BeforeValidator(_read_size)]
+Size = Annotated[Bytes, BeforeValidator(size_from_text)]
 Engine = Annotated[Name, AfterValidator(canonical_engine)]
 
 
