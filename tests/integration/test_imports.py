@@ -47,7 +47,7 @@ def test_drop_preview_edit_and_confirm(api):
     assert preview["groups"][0]["missing"] == ["host", "kernel"]
     assert preview["groups"][0]["cases"][0]["label"] == "libaio randread 4 KiB depth 8"
 
-    guesses = {group["path"]: group["guess"] for group in preview["groups"]}
+    guesses = {group["path"]: {"kernel": group["guessed_kernel"]} for group in preview["groups"]}
     done = upload(api, files, roots=["r"], tags={"host": "lab"}, path_tags=guesses)
     assert [(run["host"], run["kernel"]) for run in stored(api)] == [("lab", "5.4"), ("lab", "6.6")]
     [listed] = api.get("/imports").json()
@@ -166,7 +166,7 @@ def test_a_long_file_with_a_late_fault_leaves_nothing_and_its_neighbours_go_in(a
     assert [run["iops"] for run in runs] == list(range(30))
     assert db.scalars(sa.select(Summary.median)).all() == [14.5]
     assert api.get(f"/runs/{runs[27]['id']}/original").text == table(25, start=3)
-    assert api.get(f"/imports/{report['id']}").json()["files"] == 3
+    assert api.get("/imports").json()[0]["files"] == 3
 
 
 def test_the_original_is_downloaded_as_it_was(api):

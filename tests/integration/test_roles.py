@@ -42,7 +42,6 @@ ROUTES = {
         GET /hosts
         GET /hosts/{}
         GET /imports
-        GET /imports/{}
         GET /imports/{}/originals
         GET /investigations
         GET /investigations/{}

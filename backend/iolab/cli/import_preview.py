@@ -82,8 +82,8 @@ def some(values: list[object]) -> str:
 
 def _group_row(group: FileGroup) -> list[object]:
     tags = group.tags.model_dump()
-    if group.guess and not tags["kernel"]:
-        tags["kernel"] = [f"{group.guess.kernel}? (a guess, not used)"]
+    if group.guessed_kernel and not tags["kernel"]:
+        tags["kernel"] = [f"{group.guessed_kernel}? (a guess, not used)"]
     return [group.path, f"{group.files:,}", f"{group.runs:,}", *map(some, tags.values())]
 
 

@@ -117,10 +117,10 @@ def _rehearse(selection: Selection, options: ImportOptions, spool: IO[bytes] | N
 
 def _confirm_guesses(selection: Selection, options: ImportOptions) -> None:
     for group in _rehearse(selection, options, None).groups:
-        if group.guess and typer.confirm(
-            f"Was {group.path} measured on kernel {group.guess.kernel}?", err=True
+        if group.guessed_kernel and typer.confirm(
+            f"Was {group.path} measured on kernel {group.guessed_kernel}?", err=True
         ):
-            options.path_tags[group.path] = Tags(kernel=group.guess.kernel)
+            options.path_tags[group.path] = Tags(kernel=group.guessed_kernel)
 
 
 def _upload(client: Client, selection: Selection, options: ImportOptions) -> ImportReport:
@@ -171,9 +171,7 @@ def _print_imports(imports: list[dict[str, Any]]) -> None:
 def list_imports(context: typer.Context, as_json: JsonFlag = False) -> None:
     if context.invoked_subcommand is not None:
         return
-    client, imports = Client(), list[dict[str, Any]]()
-    while page := client.get("/imports", params={"offset": len(imports), "limit": 1000}):
-        imports += page
+    imports = Client().get_all("/imports")
     if as_json:
         print_json(imports)
     elif imports:

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 from iolab.analysis.kernels import kernel_sort_key
-from iolab.importers.outcome import CaseCount, FileGroup, KernelGuess, TagValues
+from iolab.importers.outcome import CaseCount, FileGroup, TagValues
 from iolab.importers.tags import RUN_TAGS, guess_kernel
 from iolab_agent.wire.run import Run
 
@@ -74,7 +74,7 @@ class Groups:
                 files=group.files,
                 runs=group.runs,
                 missing=sorted(group.missing),
-                guess=KernelGuess(kernel=kernel) if kernel and "kernel" in group.missing else None,
+                guessed_kernel=kernel if "kernel" in group.missing else None,
                 tags=tag_values(group.tags),
                 cases=[
                     CaseCount(case_id=case_id, label=label, runs=runs)

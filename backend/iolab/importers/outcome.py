@@ -47,10 +47,6 @@ class CaseCount(WireModel):
     runs: int
 
 
-class KernelGuess(WireModel):
-    kernel: str
-
-
 class FileGroup(WireModel):
     """Files that are likely to share their tags: a folder, an archive, or a file that names a kernel."""
 
@@ -58,7 +54,7 @@ class FileGroup(WireModel):
     files: int
     runs: int
     missing: list[str] = Field(description="Tags that must be supplied before its files can go in.")
-    guess: KernelGuess | None = Field(description="What its name suggests; never used unless accepted.")
+    guessed_kernel: str | None = Field(description="What its name suggests; never used unless accepted.")
     tags: TagValues
     cases: list[CaseCount] = Field(description="The first 1,000.")
 

@@ -81,11 +81,6 @@ def list_imports(db: DbSession, user: Viewer, offset: Count = 0, limit: PageSize
     return service.list_imports(db, offset, limit)
 
 
-@router.get("/imports/{import_id}")
-def get_import(import_id: RowId, db: DbSession, user: Viewer) -> ImportOut:
-    return service.describe(db, [service.get_import(db, import_id)])[0]
-
-
 @router.patch("/imports/{import_id}")
 def retag_import(
     import_id: RowId,

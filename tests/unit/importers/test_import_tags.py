@@ -50,7 +50,7 @@ def test_a_guess_is_offered_and_used_only_when_accepted():
     refusal, _ = read_archive(files, tags={"host": "lab"}, dry_run=False)
     _, accepted = read_archive(files, accept_guesses=True)
 
-    assert [(group.guess.kernel, group.missing) for group in preview.groups] == [
+    assert [(group.guessed_kernel, group.missing) for group in preview.groups] == [
         ("5.4", ["kernel"]),
         ("6.6.79", ["kernel"]),
     ]

@@ -22,13 +22,16 @@ interface Props {
 export function Groups({ groups, byPath, onChange }: Props) {
   const [limit, setLimit] = useState(AT_FIRST);
   const guessed = groups.filter(
-    (group) => group.guess && group.missing.includes("kernel") && !byPath[group.path]?.kernel,
+    (group) => group.guessed_kernel && group.missing.includes("kernel") && !byPath[group.path]?.kernel,
   );
   const accept = (accepted: FileGroup[]) =>
     onChange({
       ...byPath,
       ...Object.fromEntries(
-        accepted.map(({ path, guess }) => [path, { ...byPath[path], kernel: guess?.kernel }]),
+        accepted.map(({ path, guessed_kernel }) => [
+          path,
+          { ...byPath[path], kernel: guessed_kernel ?? undefined },
+        ]),
       ),
     });
   return (
@@ -36,7 +39,7 @@ export function Groups({ groups, byPath, onChange }: Props) {
       {guessed.length > 1 && (
         <Group gap="xs">
           <Text size="xs">
-            The names suggest kernels {[...new Set(guessed.map(({ guess }) => guess?.kernel))].join(", ")}.
+            The names suggest kernels {[...new Set(guessed.map((group) => group.guessed_kernel))].join(", ")}.
           </Text>
           <Button variant="default" onClick={() => accept(guessed)}>
             Accept the {guessed.length} guesses
@@ -84,7 +87,7 @@ function OneGroup({ group, tags, onChange, onAccept }: GroupProps) {
         </Text>
         {onAccept && (
           <Button variant="default" size="compact-xs" onClick={onAccept}>
-            Accept the guess: kernel {group.guess?.kernel}
+            Accept the guess: kernel {group.guessed_kernel}
           </Button>
         )}
       </Group>
