@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from iolab_agent.host.kernel import parse_cmdline
 from iolab_agent.wire.bearing import BOOT_PARAMETERS, fact_bears_on_io, parameter_bears_on_io
-from iolab_agent.wire.environment import Environment
+from iolab_agent.wire.environment import WORKING_SET, Environment
 
 Settings = dict[str, str]
 
@@ -94,7 +94,8 @@ def unknown_settings(before: Settings, after: Settings) -> list[str]:
         if not fact_bears_on_io(name)
     }
     # An inspected host has no poll queues only where the target is not NVMe.
-    never_seen = {"iommu"} if (before.keys() & after.keys()) - {"iommu", "tool"} else {"iommu", "poll_queues"}
+    inspected = (before.keys() & after.keys()) - {"iommu", "tool", WORKING_SET}
+    never_seen = {"iommu"} if inspected else {"iommu", "poll_queues"}
     return sorted(one_sided | (never_seen - before.keys() - after.keys()), key=precedence)
 
 
