@@ -599,8 +599,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Get Import */
-        get: operations["get_import"];
+        get?: never;
         put?: never;
         post?: never;
         /**
@@ -1239,6 +1238,11 @@ export interface components {
              */
             release?: string | null;
             /**
+             * Boot Id
+             * @description The boot in which the hook has activated it.
+             */
+            boot_id?: string | null;
+            /**
              * Suspects
              * @description Once git has nothing left to test: the first bad commit is one of these, newest first.
              */
@@ -1249,10 +1253,10 @@ export interface components {
             /** Id */
             id: number;
             /**
-             * At
+             * Created At
              * Format: date-time
              */
-            at: string;
+            created_at: string;
             /**
              * Actor
              * @description An account's name, `host NAME`, `the proxy` or `the server`.
@@ -2263,9 +2267,16 @@ export interface components {
              * Steps
              * @description To paste into a shell on the host, in order.
              */
-            steps: components["schemas"]["iolab__enrolment__schemas__Step"][];
+            steps: components["schemas"]["EnrolmentStep"][];
             /** Warnings */
             warnings: string[];
+        };
+        /** EnrolmentStep */
+        EnrolmentStep: {
+            /** Purpose */
+            purpose: string;
+            /** Command */
+            command: string;
         };
         /**
          * Environment
@@ -2374,6 +2385,7 @@ export interface components {
             suspects: components["schemas"]["Commit"][];
             /** @description What the suspects were verified against. */
             last_good: components["schemas"]["Commit"] | null;
+            verified: components["schemas"]["Verified"] | null;
         };
         /** Extension */
         Extension: {
@@ -2470,8 +2482,11 @@ export interface components {
              * @description Tags that must be supplied before its files can go in.
              */
             missing: string[];
-            /** @description What its name suggests; never used unless accepted. */
-            guess: components["schemas"]["KernelGuess"] | null;
+            /**
+             * Guessed Kernel
+             * @description What its name suggests; never used unless accepted.
+             */
+            guessed_kernel: string | null;
             tags: components["schemas"]["TagValues"];
             /**
              * Cases
@@ -2839,7 +2854,7 @@ export interface components {
              * @description The user's own.
              */
             benchmarks?: string[];
-            /** @description What a diagnostic run would lack. Null from an agent too old to make one. */
+            /** @description What a diagnostic run would lack; null if that is not known. */
             cannot_trace?: components["schemas"]["Missing"] | null;
             /** @description Null unless reboots are granted. */
             boots?: components["schemas"]["BootAbilities-Input"] | null;
@@ -2987,8 +3002,8 @@ export interface components {
         };
         /** InvestigationCreate */
         InvestigationCreate: {
-            /** Finding */
-            finding: number;
+            /** Finding Id */
+            finding_id: number;
             /**
              * Metric
              * @description By default, the most important that moved.
@@ -3025,17 +3040,18 @@ export interface components {
             suspects: components["schemas"]["Commit"][];
             /** @description What the suspects were verified against. */
             last_good: components["schemas"]["Commit"] | null;
+            verified: components["schemas"]["Verified"] | null;
             /**
              * Steps
              * @default []
              */
-            steps: components["schemas"]["iolab__investigations__account__Step"][];
+            steps: components["schemas"]["Step"][];
             /** Conclusion */
             conclusion: string | null;
             /** Id */
             id: number;
-            /** Finding */
-            finding: number;
+            /** Finding Id */
+            finding_id: number;
             /** Host */
             host: string;
             /**
@@ -3056,10 +3072,10 @@ export interface components {
             /** Reboots */
             reboots: number;
             /**
-             * Seconds
+             * Duration S
              * @description Spent building, rebooting and measuring.
              */
-            seconds: number;
+            duration_s: number;
             /** Kernel Sweep Id */
             kernel_sweep_id: number | null;
             /** Commit Sweep Id */
@@ -3197,11 +3213,6 @@ export interface components {
             /** Threshold */
             threshold: number;
         };
-        /** KernelGuess */
-        KernelGuess: {
-            /** Kernel */
-            kernel: string;
-        };
         /** Lease */
         Lease: {
             /** Job Id */
@@ -3258,8 +3269,8 @@ export interface components {
             kind: "setting" | "regression" | "improvement";
             /** Text */
             text: string;
-            /** Finding */
-            finding: number | null;
+            /** Finding Id */
+            finding_id: number | null;
         };
         /** Metric */
         Metric: {
@@ -3307,10 +3318,10 @@ export interface components {
              */
             boots: number;
             /**
-             * Sweep
+             * Sweep Id
              * @description The upgrade that can be extended by them.
              */
-            sweep: number | null;
+            sweep_id: number | null;
             /** Budget S */
             budget_s: number | null;
         };
@@ -3537,10 +3548,10 @@ export interface components {
             /** Reboots */
             reboots: number;
             /**
-             * Seconds
-             * @description On the busiest host, with rests and reboots, if no case stops early.
+             * Duration S
+             * @description On the busiest host, reboots included, if no case stops early.
              */
-            seconds: number;
+            duration_s: number;
             /**
              * Bytes Written
              * @description An estimate, from each target's speed so far.
@@ -4309,7 +4320,7 @@ export interface components {
         Share: {
             /**
              * Cause
-             * @description `kernel`, or the name of a setting.
+             * @description `kernel`, the name of a setting, or `remainder` if only one kernel was booted.
              */
             cause: string;
             /**
@@ -4454,6 +4465,26 @@ export interface components {
             latency_ns: number;
             /** Requests */
             requests: number;
+        };
+        /** Step */
+        Step: {
+            /**
+             * Stage
+             * @enum {string}
+             */
+            stage: "confirm" | "control" | "kernels" | "commits" | "verify";
+            /** Title */
+            title: string;
+            /**
+             * Tested
+             * @default []
+             */
+            tested: components["schemas"]["Tested"][];
+            /**
+             * Outcome
+             * @description Null until the step has ended.
+             */
+            outcome: string | null;
         };
         /** StoredRun */
         StoredRun: {
@@ -4624,7 +4655,7 @@ export interface components {
             progress: {
                 [key: string]: number;
             };
-            /** Seconds Left */
+            /** Remaining S */
             remaining_s: number;
             /** Hosts */
             hosts: string[];
@@ -5078,6 +5109,26 @@ export interface components {
             /** Hosts */
             hosts: components["schemas"]["UpgradeHost"][];
         };
+        /**
+         * Verified
+         * @description What lies between the last good commit and the newest suspect.
+         */
+        Verified: {
+            /** Metric */
+            metric: string;
+            /** Case */
+            case: string;
+            /** Change */
+            change: number;
+            /**
+             * Kernels
+             * @description Those between which commits were bisected; null if a person named both ends.
+             */
+            kernels: [
+                string,
+                string
+            ] | null;
+        };
         /** View */
         View: {
             /** Name */
@@ -5100,33 +5151,6 @@ export interface components {
             public?: boolean | null;
             /** Hide Hosts */
             hide_hosts?: boolean | null;
-        };
-        /** Step */
-        iolab__enrolment__schemas__Step: {
-            /** Purpose */
-            purpose: string;
-            /** Command */
-            command: string;
-        };
-        /** Step */
-        iolab__investigations__account__Step: {
-            /**
-             * Stage
-             * @enum {string}
-             */
-            stage: "confirm" | "control" | "kernels" | "commits" | "verify";
-            /** Title */
-            title: string;
-            /**
-             * Tested
-             * @default []
-             */
-            tested: components["schemas"]["Tested"][];
-            /**
-             * Outcome
-             * @description Null until the step has ended.
-             */
-            outcome: string | null;
         };
     };
     responses: never;
@@ -5872,7 +5896,7 @@ export interface operations {
                 /** @description The cells behind a point of a chart. */
                 cell?: number[];
                 latency?: "p50_ns" | "p99_ns" | "p999_ns" | "mean_ns";
-                budget_us?: number | null;
+                max_latency_ns?: number | null;
             };
             header?: never;
             path?: never;
@@ -6903,46 +6927,6 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["ImportReport"];
-                };
-            };
-            /** @description Refused or unavailable; `detail` says why. */
-            503: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Problem"];
-                };
-            };
-            /** @description Refused or unavailable; `detail` says why. */
-            "4XX": {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Problem"];
-                };
-            };
-        };
-    };
-    get_import: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                import_id: number;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Successful Response */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ImportOut"];
                 };
             };
             /** @description Refused or unavailable; `detail` says why. */
