@@ -11,7 +11,7 @@ from iolab.http.deps import TRANSFER
 
 def download_of(media_type: str) -> dict[str, Any]:
     """The arguments that describe such a route."""
-    responses = {200: {"content": {media_type: {}}}}
+    responses: dict[int, Any] = {200: {"content": {media_type: {}}}}
     return {"response_class": StreamingResponse, "responses": responses, "dependencies": [TRANSFER]}
 
 
