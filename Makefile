@@ -86,4 +86,6 @@ backend/iolab/static/index.html: $(UI_SOURCES) frontend/node_modules/.package-lo
 
 $(DONE)/iolab: pyproject.toml | $(DONE)/run $(DONE)/engine backend/iolab/static/index.html
 	@$(PIP_INSTALL) --no-deps --no-build-isolation --editable .
+	@# As pip does for other packages. Where PYTHONDONTWRITEBYTECODE is set, every start would compile them.
+	@.venv/bin/python -m compileall -q backend/iolab agent/iolab_agent
 	@touch $@
