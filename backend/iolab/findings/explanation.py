@@ -43,9 +43,9 @@ def explain(db: Session, finding: Finding) -> Explanation:
     return found
 
 
-def _overlaps(bisected: tuple[str, str] | None, finding: Finding) -> bool:
+def _overlaps(bisected: list[str] | None, finding: Finding) -> bool:
     """Booting the kernels in between may have left the finding with another part of its first range."""
-    own = finding.kernel_before, finding.kernel_after
+    own = [finding.kernel_before, finding.kernel_after]
     if bisected is None or bisected == own:
         return True
     low, high, before, after = map(kernel_sort_key, (*bisected, *own))

@@ -59,8 +59,8 @@ class Verified(Response):
     metric: str
     case: str
     change: float
-    kernels: tuple[str, str] | None = Field(
-        description="Those between which commits were bisected; null if a person named both ends."
+    kernels: list[str] | None = Field(
+        description="The two between which commits were bisected; null if a person named both ends."
     )
 
 

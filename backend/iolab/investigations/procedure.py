@@ -134,7 +134,7 @@ class _Procedure:
             metric=question.metric,
             case=question.first_case,
             change=bench.change(last_good, bisection.bad[-1]),
-            kernels=None if question.good and question.bad else kernels,
+            kernels=None if question.good and question.bad else list(kernels),
         )
         against = "its parent" if suspects[0].parent == last_good.commit else bench.name(last_good)
         difference = f"{bench.difference(last_good, bisection.bad[-1])} against {against}"

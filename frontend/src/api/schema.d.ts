@@ -5122,12 +5122,9 @@ export interface components {
             change: number;
             /**
              * Kernels
-             * @description Those between which commits were bisected; null if a person named both ends.
+             * @description The two between which commits were bisected; null if a person named both ends.
              */
-            kernels: [
-                string,
-                string
-            ] | null;
+            kernels: string[] | null;
         };
         /** View */
         View: {
