@@ -85,7 +85,8 @@ def slow_device(device, tmp_path):
         block("libaio", "read", depth=16, submit_batch=4, complete_batch=4),  # Merged in the block layer.
         block("io_uring", depth=1),
         block("io_uring", "randrw", depth=16, complete_batch=4),
-        block("io_uring", "write", depth=2, block_size=8 * MIB),  # Split.
+        block("io_uring", "read", depth=2, block_size=8 * MIB),  # Split.
+        block("libaio", "write", depth=2, block_size=8 * MIB),
         block("io_uring+sqpoll", depth=8),
     ],
     ids=lambda case: case.describe(),
