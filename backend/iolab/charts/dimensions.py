@@ -94,10 +94,10 @@ def value_label(name: str, value: Value) -> str:
 
 
 def _size(size: int) -> str:
-    for unit, name in ((10**9, "GB"), (10**6, "MB"), (10**3, "kB")):
-        if size and size % unit == 0:
-            return f"{size // unit} {name}"
-    return format_size(size)
+    """In whichever units write it exactly with the fewest digits."""
+    units = ((10**9, "GB"), (10**6, "MB"), (10**3, "kB"))
+    decimal = [f"{size // unit} {name}" for unit, name in units if size and size % unit == 0]
+    return min([*decimal, format_size(size)], key=len)
 
 
 def phrase(name: str, value: Value) -> str:

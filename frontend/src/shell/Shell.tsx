@@ -84,7 +84,8 @@ function Account({ session, onFollow }: MenuProps) {
   const anonymous = session.via === "anonymous";
   return (
     <Link to={anonymous ? "/sign-in" : "/account"} className={classes.person} onClick={onFollow}>
-      {anonymous ? "Sign in" : session.name} {!anonymous && <small>{session.role}</small>}
+      {anonymous ? "Sign in" : session.name}{" "}
+      {!anonymous && session.name !== session.role && <small>{session.role}</small>}
     </Link>
   );
 }
