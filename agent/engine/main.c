@@ -68,6 +68,8 @@ int main(int argc, char **argv)
         fail("%s could not be started (%s): reinstall it.", argv[2], strerror(errno));
     }
 
+    /* Tracing knows the engine by this name, which it lacks when it is started through a loader. */
+    prctl(PR_SET_NAME, "iolab-engine");
     job_parse(argc, argv);
     const struct workload *workload = find_workload();
     const struct engine *engine = find_engine(workload);

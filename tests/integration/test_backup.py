@@ -103,7 +103,9 @@ def test_a_database_of_ones_own_needs_only_its_url_and_must_be_in_utf8(original,
     assert iolab("restored", "backup", "again.dump").returncode == 0
     with psycopg.connect(server, autocommit=True) as connection:
         connection.execute("CREATE DATABASE shared")
-    assert iolab("shared", "migrate", IOLAB_REDIS_URL="unix:///unused").returncode == 0
+    assert (
+        iolab("shared", "migrate", "--admin-token", "token", IOLAB_REDIS_URL="unix:///unused").returncode == 0
+    )
     with psycopg.connect(f"{server.rpartition('/')[0]}/shared") as connection:
         connection.execute("CREATE TABLE of_another_program ()")
     assert "already holds data" in iolab("shared", "restore", "again.dump").stderr

@@ -1,6 +1,7 @@
 """Diagnostic runs on this machine's own kernel, with the real engine and perf."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from iolab_agent.measure import child
 from iolab_agent.measure.workspace import Interrupted, Workspace
 from iolab_agent.tracing import abilities, trace
 from iolab_agent.wire.trace import STAGES
@@ -93,6 +95,19 @@ def slow_device(device, tmp_path):
 )
 def test_the_stages_add_up_to_the_measured_latency(device, stages_only, case):
     _, found = traced(device, case, 2.4, size=32 * MIB)
+    assert sum(shares(found).values()) == pytest.approx(1, abs=0.15)
+
+
+def test_an_engine_that_is_started_through_a_loader_is_followed_too(
+    device, stages_only, tmp_path, monkeypatch
+):
+    """As in the agent that the server hands out, where the process would bear the loader's name."""
+    [loader] = re.findall(r"/\S+/ld-\S+", subprocess.check_output(["ldd", child.ENGINE], text=True))
+    launcher = tmp_path / "launcher"
+    launcher.write_text(f'#!/bin/sh\nexec {loader} "{child.ENGINE}" "$@"\n')
+    launcher.chmod(0o755)
+    monkeypatch.setattr(child, "ENGINE", launcher)
+    _, found = traced(device, block("libaio", depth=16), 2.4, size=32 * MIB)
     assert sum(shares(found).values()) == pytest.approx(1, abs=0.15)
 
 
