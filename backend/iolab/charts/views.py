@@ -76,6 +76,7 @@ def choose_view(db: Session, filters: CellFilter, name: str | None) -> View:
     for host in hosts[:_MOST_HOSTS]:
         own = filters.model_copy(update={"host": [host.name]})
         cases = _cases(db, own)
+        has_benchmarks = not name and any(case["workload"] == "command" for case in cases)
         where = _commonest_kind(cases) if unasked else []
         if where:
             cases = [case for case in cases if matches(case, choices(where))]
@@ -85,7 +86,7 @@ def choose_view(db: Session, filters: CellFilter, name: str | None) -> View:
             )
         wanted = _fitting(views[name]["charts"], cases) if name else _default_charts(host.kernels, cases)
         charts += [ChartSpec.model_validate(dict(own) | {"where": where} | chart) for chart in wanted]
-        charts += [] if name else _benchmark_charts(db, own)
+        charts += _benchmark_charts(db, own) if has_benchmarks else []
     if len(hosts) > _MOST_HOSTS:
         notes.append(f"Showing {_MOST_HOSTS} of {len(hosts)} hosts: filter by host for the others.")
     return View(
@@ -163,8 +164,6 @@ def _default_charts(kernels: list[str], cases: Sequence[Coordinates]) -> Iterato
 
 def _benchmark_charts(db: Session, filters: CellFilter) -> Iterator[ChartSpec]:
     """A chart for each of the users' own benchmarks, which share no metric or scale with one another."""
-    if filters.workload and "command" not in filters.workload:
-        return
     filters = filters.model_copy(update={"workload": ["command"]})
     measured = select_cells(db, filters, CaseRow.engine, Summary.metric).join(Summary).distinct()
     for engine, rows in groupby(sorted(db.execute(measured), key=str), itemgetter(0)):

@@ -1,6 +1,6 @@
 """Reads cells and runs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -50,8 +50,10 @@ def tagged_cells(*columns: Any) -> sa.Select[*tuple[Any, ...]]:
     )
 
 
-# Commits that were built for a bisection are no part of a host's history.
-_OF_BUILT_COMMIT = sa.exists().where(Investigation.commit_sweep_id == Cell.sweep_id)
+def _commit_sweeps(db: Session) -> Sequence[int | None]:
+    """Those of bisections, whose builds are no part of a host's history. A join would cost for every cell."""
+    sweep = Investigation.commit_sweep_id
+    return db.scalars(sa.select(sweep).where(sweep.is_not(None))).all()
 
 
 def select_cells(db: Session, filters: CellFilter, *columns: Any) -> sa.Select[*tuple[Any, ...]]:
@@ -60,8 +62,8 @@ def select_cells(db: Session, filters: CellFilter, *columns: Any) -> sa.Select[*
     for name, column in FILTER_COLUMNS.items():
         if values := getattr(filters, name):
             conditions.append(one_of(column, values))
-    if not (filters.sweep or filters.cell):
-        conditions.append(~_OF_BUILT_COMMIT)
+    if not (filters.sweep or filters.cell) and (built := _commit_sweeps(db)):
+        conditions.append(one_of(Cell.sweep_id, built).is_not(True))
     if filters.poll_queues:
         known = one_of(EnvironmentRow.poll_queues, (n for n in filters.poll_queues if n != "unknown"))
         unknown = EnvironmentRow.poll_queues.is_(None) if "unknown" in filters.poll_queues else sa.false()
@@ -79,8 +81,8 @@ def run_conditions(db: Session, filters: CellFilter) -> list[Condition]:
     conditions: list[Condition] = []
     if any(getattr(filters, name) for name in CellFilter.model_fields):
         conditions.append(RunRow.cell_id.in_(select_cells(db, filters, Cell.id)))
-    elif not getattr(filters, "run", None):
-        conditions.append(RunRow.cell_id.not_in(sa.select(Cell.id).where(_OF_BUILT_COMMIT)))
+    elif not getattr(filters, "run", None) and (built := _commit_sweeps(db)):
+        conditions.append(RunRow.cell_id.not_in(sa.select(Cell.id).where(one_of(Cell.sweep_id, built))))
     if isinstance(filters, RunFilter):
         conditions += [one_of(RunRow.id, filters.run)] if filters.run else []
         conditions += [one_of(RunRow.status, filters.status)] if filters.status else []
