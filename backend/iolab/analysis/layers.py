@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from iolab.analysis.cells import Series
 from iolab_agent.wire.engines import split_engine
+from iolab_agent.wire.workloads import COMMAND
 
 _PATHS = {"sqpoll": "the SQPOLL path of io_uring", "iopoll": "polled completion (IOPOLL)"}
 _WORKLOADS = {"ipc": "pipes, sockets or the system call path", "files": "the VFS or the file system"}
@@ -13,9 +14,9 @@ _WORKLOADS = {"ipc": "pipes, sockets or the system call path", "files": "the VFS
 def likely_layer(moved: Collection[Series], tested: Collection[Series]) -> str | None:
     """A phrase such as `the block layer or the driver`; None where the engines tested cannot tell."""
     workloads = {series.case.workload for series in moved}
-    if "command" in workloads:
+    if COMMAND in workloads:
         # Nothing is known of what a user's own benchmark exercises.
-        known = [series for series in moved if series.case.workload != "command"]
+        known = [series for series in moved if series.case.workload != COMMAND]
         return likely_layer(known, tested) if known else None
     if len(workloads) > 1:
         return "code that all I/O shares, such as system call entry or the scheduler"

@@ -26,6 +26,7 @@ from iolab.runs.models import CaseRow, Cell, EnvironmentRow, Summary
 from iolab.runs.queries import select_cells
 from iolab.sweeps.models import Sweep
 from iolab_agent.errors import InputError
+from iolab_agent.wire.workloads import COMMAND
 
 _MOST_HOSTS = 3
 _MOST_KERNEL_LINES = 4
@@ -76,7 +77,7 @@ def choose_view(db: Session, filters: CellFilter, name: str | None) -> View:
     for host in hosts[:_MOST_HOSTS]:
         own = filters.model_copy(update={"host": [host.name]})
         cases = _cases(db, own)
-        has_benchmarks = not name and any(case["workload"] == "command" for case in cases)
+        has_benchmarks = not name and any(case["workload"] == COMMAND for case in cases)
         where = _commonest_kind(cases) if unasked else []
         if where:
             cases = [case for case in cases if matches(case, choices(where))]
@@ -138,7 +139,7 @@ def _fitting(charts: Sequence[Chart], cases: Sequence[Coordinates]) -> Iterator[
 
 def _default_charts(kernels: list[str], cases: Sequence[Coordinates]) -> Iterator[Chart]:
     workloads = {str(case["workload"]) for case in cases}
-    for workload in sorted(workloads - {"command"}, key=lambda name: (name != "block", name)):
+    for workload in sorted(workloads - {COMMAND}, key=lambda name: (name != "block", name)):
         own = [case for case in cases if case["workload"] == workload]
         only: Chart = {"workload": [workload]} if len(workloads) > 1 else {}
         newest = only | ({"kernel": kernels[-1:]} if len(kernels) > 1 else {})
@@ -164,7 +165,7 @@ def _default_charts(kernels: list[str], cases: Sequence[Coordinates]) -> Iterato
 
 def _benchmark_charts(db: Session, filters: CellFilter) -> Iterator[ChartSpec]:
     """A chart for each of the users' own benchmarks, which share no metric or scale with one another."""
-    filters = filters.model_copy(update={"workload": ["command"]})
+    filters = filters.model_copy(update={"workload": [COMMAND]})
     measured = select_cells(db, filters, CaseRow.engine, Summary.metric).join(Summary).distinct()
     for engine, rows in groupby(sorted(db.execute(measured), key=str), itemgetter(0)):
         metrics = sorted((metric for _, metric in rows), key=metric_rank)[:_MOST_METRICS]

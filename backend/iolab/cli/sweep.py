@@ -18,9 +18,9 @@ from iolab.sweeps.presets import list_presets, resolve
 from iolab.sweeps.spec import UPGRADE, SweepSpec, read_tolerances
 from iolab_agent.cli.support import JsonFlag, print_json
 from iolab_agent.errors import InputError
-from iolab_agent.wire.workloads import OPTIONS
+from iolab_agent.wire.workloads import COMMAND, OPTIONS
 
-_WORKLOAD_KINDS = (*OPTIONS, "command")
+_WORKLOAD_KINDS = (*OPTIONS, COMMAND)
 
 
 def _list(text: str) -> Any:
