@@ -67,7 +67,8 @@ class Guest:
             f"-machine q35 -accel tcg -cpu qemu64 -smp {CPUS} -m 1024 -nodefaults -display none",
             "-device intel-iommu,intremap=on -monitor pipe:monitor",
             "-chardev file,id=console,path=console.log,append=on -serial chardev:console",
-            f"-chardev socket,id=shell,fd={theirs.fileno()} -serial chardev:shell",
+            # UEFI reads keys from the first two ports, and any key holds systemd-boot at its menu.
+            f"-chardev socket,id=shell,fd={theirs.fileno()} -device isa-serial,index=3,chardev=shell",
             "-netdev user,id=net,ipv6=off -device virtio-net-pci,netdev=net,romfile= -device virtio-rng-pci",
             f"-drive if=none,id=root,format=raw,cache=unsafe,file={self.image.disk.name}",
             "-device virtio-blk-pci,drive=root,bootindex=1",

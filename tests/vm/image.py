@@ -63,7 +63,7 @@ until [ -b /dev/nvme0n1 ] && [ -b /dev/nvme1n1 ]; do sleep 0.1; done
 """,
     # One command a line, so that half a line, typed as the guest came up, spoils nothing after it.
     "usr/bin/serve-shell": """#!/bin/sh
-exec </dev/ttyS1 >/dev/ttyS1
+exec </dev/ttyS3 >/dev/ttyS3
 stty raw -echo
 export SYSTEMD_PAGER= SYSTEMD_COLORS=0
 while read -r mark code; do
