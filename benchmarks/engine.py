@@ -1,18 +1,21 @@
 """Measures iolab's engine beside fio, taking turns, and prints the tables of docs/performance.md.
 
     python benchmarks/engine.py overhead DIR [--t-io-uring PATH]   what the harness costs, on a hot cache
-    python benchmarks/engine.py agreement DIR                      whether both see the same device
+    python benchmarks/engine.py agreement DIR [--emulated]         whether both see the same device
 
 Exits 1 if a target is missed.
 """
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from math import ceil
 from pathlib import Path
@@ -101,6 +104,11 @@ def noise(values: list[float]) -> float:
     return (high - low) / 2 / middle
 
 
+def ratio(ours: list[float], theirs: list[float]) -> float:
+    """The median over rounds. Two runs of one round share the machine's mood, which then cancels."""
+    return median(one / other for one, other in zip(ours, theirs, strict=True))
+
+
 def row(*cells: object) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
@@ -122,10 +130,10 @@ def overhead(file: Path, rounds: int, seconds: float, peer: Path | None) -> bool
             tools["t/io_uring, registered"] = partial(t_io_uring, peer, batch, seconds, True, file)
         rates = {name: [s.iops for s in samples] for name, samples in take_turns(tools, rounds).items()}
         for name, values in sorted(rates.items()):
-            times = median(values) / median(rates["fio"])
+            times = ratio(values, rates["fio"])
             goal = target if name == "iolab" else ""
             row(batch, name, f"{median(values) / 1e3:,.0f}k", f"{noise(values):.0%}", f"{times:.2f}", goal)
-        met &= median(rates["iolab"]) >= target * median(rates["fio"])
+        met &= ratio(rates["iolab"], rates["fio"]) >= target
     return met
 
 
@@ -146,13 +154,46 @@ def agreement(file: Path, rounds: int, seconds: float, block_size: int) -> bool:
         cells, agrees, usable = [], True, True
         for figure, unit in (("iops", "k"), ("p50_ns", " µs")):
             ours, theirs = ([getattr(s, figure) for s in samples[name]] for name in ("iolab", "fio"))
-            difference, spread = median(ours) / median(theirs) - 1, max(noise(ours), noise(theirs))
+            difference, spread = ratio(ours, theirs) - 1, max(noise(ours), noise(theirs))
             agrees &= abs(difference) <= max(AGREEMENT, spread)
             usable &= spread <= USABLE_NOISE
             cells += [f"{median(theirs) / 1e3:,.1f}{unit}", f"{difference:+.1%}", f"{spread:.0%}"]
         row(label, *cells, "too noisy" if not usable else "yes" if agrees else "no")
         met &= agrees and usable
     return met
+
+
+@contextmanager
+def scratch_file(directory: Path) -> Iterator[Path]:
+    with tempfile.NamedTemporaryFile(dir=directory) as scratch:
+        scratch.writelines(random_chunks(DEFAULT_SCRATCH_BYTES, None))
+        scratch.flush()
+        os.fsync(scratch.fileno())
+        yield Path(scratch.name)
+
+
+@contextmanager
+def emulated_drive(directory: Path) -> Iterator[Path]:
+    """A new loop device that takes a millisecond a request, stores nothing, and shares no disk with anyone."""
+    with ExitStack() as made:
+        export = Path(made.enter_context(tempfile.NamedTemporaryFile(dir=directory)).name)
+        drive = (
+            f"driver=null-co,node-name=drive,size={DEFAULT_SCRATCH_BYTES},latency-ns=1000000,read-zeroes=on"
+        )
+        fuse = f"type=fuse,id=export,node-name=drive,writable=on,mountpoint={export}"
+        daemon = made.enter_context(
+            subprocess.Popen(["qemu-storage-daemon", "--blockdev", drive, "--export", fuse])
+        )
+        made.callback(daemon.terminate)
+        while not export.stat().st_size:
+            if daemon.poll() is not None:
+                sys.exit("qemu-storage-daemon could not export the drive: it needs root and /dev/fuse.")
+            time.sleep(0.1)
+        loop = subprocess.check_output(
+            ["losetup", "--find", "--show", "--direct-io=on", export], text=True
+        ).strip()
+        made.callback(subprocess.run, ["losetup", "--detach", loop], check=True)
+        yield Path(loop)
 
 
 def main() -> int:
@@ -166,15 +207,14 @@ def main() -> int:
     parser.add_argument(
         "--block-size",
         type=parse_size,
-        default="512k",
+        default="128k",
         help="for agreement: enough for the device to be the limit",
     )
     parser.add_argument("--t-io-uring", type=Path, help="fio's t/io_uring, to run as well")
+    parser.add_argument("--emulated", action="store_true", help="for agreement: on a drive of steady speed")
     arguments = parser.parse_args()
-    with tempfile.NamedTemporaryFile(dir=arguments.directory) as scratch:
-        scratch.writelines(random_chunks(DEFAULT_SCRATCH_BYTES, None))
-        scratch.flush()
-        timing = (Path(scratch.name), arguments.rounds, arguments.seconds)
+    with (emulated_drive if arguments.emulated else scratch_file)(arguments.directory) as target:
+        timing = (target, arguments.rounds, arguments.seconds)
         if arguments.benchmark == "overhead":
             return 0 if overhead(*timing, arguments.t_io_uring) else 1
         return 0 if agreement(*timing, arguments.block_size) else 1
