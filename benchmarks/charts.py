@@ -28,7 +28,7 @@ from iolab.db import get_engine, new_session
 from iolab.local.postgres import Postgres
 from iolab.migrate import migrate
 from iolab.runs.summaries import refresh_cells
-from iolab.runs.tags import ensure_cells
+from iolab.runs.tags import CellFinder
 from iolab_agent.wire.run import Run
 
 ENGINES = ("libaio", "io_uring", "io_uring+iopoll", "io_uring+sqpoll", "io_uring+sqpoll+iopoll")
@@ -64,7 +64,7 @@ def fill(kernels: Sequence[str] = KERNELS) -> None:
                 Run(host=f"host{host}", kernel=kernel, engine=engine, rw=rw, block_size=4096, iodepth=depth)
                 for kernel, (engine, rw, depth) in product(kernels, CASES)
             )
-            cells = ensure_cells(db, list(tags))
+            cells = CellFinder(db)(list(tags))
             db.execute(_RUNS, {"cells": cells})
             refresh_cells(db, cells)
             db.commit()

@@ -174,7 +174,7 @@ def scratch_file(directory: Path) -> Iterator[Path]:
 
 @contextmanager
 def emulated_drive(directory: Path) -> Iterator[Path]:
-    """A new loop device that takes a millisecond a request, stores nothing, and shares no disk with anyone."""
+    """A new loop device that takes a millisecond a request and stores nothing."""
     with ExitStack() as made:
         export = Path(made.enter_context(tempfile.NamedTemporaryFile(dir=directory)).name)
         drive = (

@@ -24,6 +24,7 @@ Flag = Annotated[bool, mapped_column(server_default=sa.false())]
 
 POOL_SIZE = 20
 _AFTER_COMMIT = "after_commit"
+_NOW = sa.text("SELECT clock_timestamp()")
 
 
 class Base(DeclarativeBase):
@@ -113,7 +114,12 @@ def one_of(column: InstrumentedAttribute[Any], values: Iterable[object]) -> sa.C
     return column == sa.any_(sa.literal(list(values), ARRAY(column.type)))
 
 
+def id_array(ids: Iterable[int]) -> str:
+    """A parameter for PostgreSQL to read as an array. The driver takes ten times as long to spell it out."""
+    return "{" + ",".join(map(str, ids)) + "}"
+
+
 def database_now(db: Session) -> datetime:
     """The one clock that every server process shares."""
-    now: datetime = db.execute(sa.select(sa.func.clock_timestamp())).scalar_one()
+    now: datetime = db.execute(_NOW).scalar_one()
     return now

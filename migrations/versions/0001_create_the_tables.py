@@ -84,7 +84,6 @@ def upgrade() -> None:
         sa.Column("runs", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
         sa.Column("withdrawn_at", sa.DateTime(timezone=True), nullable=True),
-        sa.Column("withdrawn_by", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("imports_pkey")),
     )
     op.create_table(
@@ -402,9 +401,9 @@ def upgrade() -> None:
         "cells",
         sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
-        sa.Column("host_id", sa.BigInteger(), nullable=False),
         sa.Column("target_id", sa.BigInteger(), nullable=False),
         sa.Column("boot_id", sa.BigInteger(), nullable=False),
+        sa.Column("host_id", sa.BigInteger(), nullable=False),
         sa.Column("environment_id", sa.BigInteger(), nullable=False),
         sa.Column("case_id", sa.BigInteger(), nullable=False),
         sa.Column("sweep_id", sa.BigInteger(), nullable=True),
@@ -419,13 +418,6 @@ def upgrade() -> None:
         sa.Column("last_run_at", sa.DateTime(timezone=True), nullable=True),
         sa.ForeignKeyConstraint(
             ["boot_id"], ["boots.id"], name=op.f("cells_boot_id_fkey"), ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(["case_id"], ["cases.id"], name=op.f("cells_case_id_fkey")),
-        sa.ForeignKeyConstraint(
-            ["environment_id"], ["environments.id"], name=op.f("cells_environment_id_fkey")
-        ),
-        sa.ForeignKeyConstraint(
-            ["host_id"], ["hosts.id"], name=op.f("cells_host_id_fkey"), ondelete="CASCADE"
         ),
         sa.ForeignKeyConstraint(["sweep_id"], ["sweeps.id"], name=op.f("cells_sweep_id_fkey")),
         sa.ForeignKeyConstraint(
@@ -562,8 +554,8 @@ def upgrade() -> None:
         sa.Column("p99_ns", sa.Double(), nullable=True),
         sa.Column("metrics", postgresql.JSONB(none_as_null=True, astext_type=sa.Text()), nullable=True),
         sa.Column("checks", postgresql.JSONB(none_as_null=True, astext_type=sa.Text()), nullable=True),
-        sa.Column("histogram", postgresql.JSONB(none_as_null=True, astext_type=sa.Text()), nullable=True),
-        sa.Column("timeline", postgresql.JSONB(none_as_null=True, astext_type=sa.Text()), nullable=True),
+        sa.Column("histogram", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("timeline", sa.JSON(none_as_null=True), nullable=True),
         sa.ForeignKeyConstraint(
             ["cell_id"], ["cells.id"], name=op.f("runs_cell_id_fkey"), ondelete="CASCADE"
         ),
@@ -572,8 +564,16 @@ def upgrade() -> None:
         sa.UniqueConstraint("position", name=op.f("runs_position_key")),
     )
     op.create_index(op.f("runs_cell_id_idx"), "runs", ["cell_id"], unique=False)
-    op.create_index(op.f("runs_import_file_id_idx"), "runs", ["import_file_id"], unique=False)
-    op.create_index(op.f("runs_job_id_idx"), "runs", ["job_id"], unique=False)
+    op.create_index(
+        "runs_import_file_id_idx",
+        "runs",
+        ["import_file_id"],
+        unique=False,
+        postgresql_where=sa.text("import_file_id IS NOT NULL"),
+    )
+    op.create_index(
+        "runs_job_id_idx", "runs", ["job_id"], unique=False, postgresql_where=sa.text("job_id IS NOT NULL")
+    )
     op.create_table(
         "summaries",
         sa.Column("cell_id", sa.BigInteger(), nullable=False),

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import tarfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,8 +12,10 @@ import sqlalchemy as sa
 
 from iolab.hosts.models import Boot, KernelConfig
 from iolab.importers import batch
-from iolab.imports import store
-from iolab.runs.models import Summary
+from iolab.importers.outcome import ImportOptions
+from iolab.importers.sources import Source
+from iolab.imports import service, store
+from iolab.runs.models import RunRow, Summary
 from tests.support.importing import fio_entry, fio_json, tar_of, write
 
 TAGS = {"host": "lab", "kernel": "6.1"}
@@ -167,6 +170,47 @@ def test_a_long_file_with_a_late_fault_leaves_nothing_and_its_neighbours_go_in(a
     assert db.scalars(sa.select(Summary.median)).all() == [14.5]
     assert api.get(f"/runs/{runs[27]['id']}/original").text == table(25, start=3)
     assert api.get("/imports").json()[0]["files"] == 3
+
+
+def test_tags_that_only_a_refused_file_had_brought_are_stored_again_for_the_next(api, monkeypatch):
+    monkeypatch.setattr(batch, "BATCH_RUNS", 4)
+    monkeypatch.setattr(store, "_RUNS_AT_ONCE", 4)
+
+    upload(api, {"bad": table(12, start=100) + "lab,6.1,aio,oops\n", "good": table(9)})
+
+    assert [(run["host"], run["kernel"], run["iops"]) for run in stored(api)] == [
+        ("lab", "6.1", n) for n in range(9)
+    ]
+
+
+def test_a_result_set_tells_of_an_import_that_was_withdrawn_since(api):
+    upload(api, {"kept.csv": table(1)})
+    wrong = upload(api, {"wrong.csv": table(2, start=1)})
+    shared = api.post("/result-sets", json={}).json()
+
+    api.delete(f"/imports/{wrong['id']}")
+
+    assert api.get(f"/result-sets/{shared['id']}").json()["since"]["removed"] == 2
+
+
+def test_nothing_is_being_written_whenever_a_long_import_may_be_stopped(db, tmp_path, monkeypatch):
+    monkeypatch.setattr(batch, "BATCH_RUNS", 4)
+    monkeypatch.setattr(store, "_RUNS_AT_ONCE", 4)
+    written, insert = [], store.insert_runs
+    monkeypatch.setattr(store, "insert_runs", lambda *given: written.append(insert(*given)) or written[-1])
+    (tmp_path / "long.csv").write_text(table(12))
+    steps = service.import_files(
+        db, [Source("long.csv", tmp_path / "long.csv")], ImportOptions(), tmp_path, "me"
+    )
+
+    for pieces in range(3):
+        next(steps)
+        time.sleep(0.2)  # Time for a writer that should not be there.
+        assert len(written) == pieces
+    steps.close()
+    db.rollback()
+
+    assert db.scalar(sa.select(sa.func.count()).select_from(RunRow)) == 0
 
 
 def test_the_original_is_downloaded_as_it_was(api):

@@ -77,8 +77,9 @@ class Case(WireModel):
 
     def group_names(self) -> list[str]:
         """A group is there once it has a pattern."""
-        names = (name.removesuffix(".rw") for name in self.options if name.endswith(".rw"))
-        return sorted(names) if self.workload == "block" else []
+        if not self.options or self.workload != "block":
+            return []
+        return sorted(name.removesuffix(".rw") for name in self.options if name.endswith(".rw"))
 
     def of_group(self, name: str) -> dict[str, OptionValue]:
         """What one group states, without the prefix."""

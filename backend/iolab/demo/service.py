@@ -10,6 +10,7 @@ from iolab.locks import Lock, hold
 from iolab.result_sets.models import ResultSet
 from iolab.runs.ingest import Origin, store_runs
 from iolab.runs.models import Cell, EnvironmentRow
+from iolab.runs.queries import tagged_cells
 from iolab.schemas import Response
 
 
@@ -19,7 +20,8 @@ class Demo(Response):
 
 
 def demo_state(db: Session) -> Demo:
-    query = sa.select(Host.name, sa.func.coalesce(sa.func.sum(Cell.runs), 0)).outerjoin(Cell)
+    query = sa.select(Host.name, sa.func.coalesce(sa.func.sum(Cell.runs), 0))
+    query = query.outerjoin(Cell, Cell.host_id == Host.id)
     runs = dict(db.execute(query.where(Host.synthetic).group_by(Host.name)).all())
     return Demo(hosts=sorted(runs), runs=sum(runs.values()))
 
@@ -39,7 +41,7 @@ def remove_demo(db: Session) -> None:
     """Result sets that hold nothing but the demo go with it; those that hold real runs too are kept."""
     hold(db, Lock.DEMO)
     tool = next(synthetic_runs()).tool
-    foreign = sa.select(Host.name).join(Cell).join(EnvironmentRow).where(Host.synthetic, Cell.runs > 0)
+    foreign = tagged_cells(Host.name).where(Host.synthetic, Cell.runs > 0)
     enrolled = sa.select(Host.name).join(Agent).where(Host.synthetic)
     if name := db.scalar(foreign.where(EnvironmentRow.tool.is_distinct_from(tool)).limit(1)):
         raise ConflictError(

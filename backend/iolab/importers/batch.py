@@ -20,7 +20,7 @@ from iolab.importers.text import printable
 from iolab_agent.errors import InputError
 from iolab_agent.wire.run import Run
 
-BATCH_RUNS = 2000
+BATCH_RUNS = 5000
 
 KnownTags = dict[UUID, tuple[Any, ...]]
 
@@ -43,7 +43,8 @@ class Destination(Protocol):
     def real_hosts(self, names: set[str]) -> set[str]:
         """Those that are not synthetic and already have runs or an agent."""
 
-    def add(self, runs: list[Run]) -> None: ...
+    def add(self, runs: list[Run]) -> None:
+        """May go on working until it is next asked something, or the file ends."""
 
 
 class Rehearsal:
@@ -173,9 +174,12 @@ class Import:
                 self._keep_real_hosts_real(reading)
                 for run in batch:
                     contents.count(run)
-                added += self._add_new(batch, reading)
+                new = self._new_among(batch, reading)
+                # Not after adding: the caller may stop here, and the destination must then be at rest.
                 if len(batch) == BATCH_RUNS:
                     yield contents.runs
+                self._destination.add(new)
+                added += len(new)
             if not contents.runs:
                 raise NotResultsError("It holds no runs.")
         if added:
@@ -195,7 +199,7 @@ class Import:
                     f"It has synthetic runs for {min(real)}, which is a real host: give them another."
                 )
 
-    def _add_new(self, batch: list[Run], reading: FileReading) -> int:
+    def _new_among(self, batch: list[Run], reading: FileReading) -> list[Run]:
         known = self._destination.known_tags([run.id for run in batch if run.id])
         new = []
         for run in batch:
@@ -205,8 +209,7 @@ class Import:
             else:
                 known[run.id] = all_tags(run)
                 new.append(run)
-        self._destination.add(new)
-        return len(new)
+        return new
 
 
 def untagged(reading: FileReading) -> InputError:

@@ -121,7 +121,7 @@ def _rows(path: Path, header: Header) -> Iterator[tuple[int, list[str]]]:
         try:
             for row in reader:
                 if _holds_results(row, header, width):
-                    if len(row) < width or any(cell.strip() for cell in row[width:]):
+                    if len(row) < width or "".join(row[width:]).strip():
                         raise _ragged(row, line, width)
                     yield line, row
                 line = header.line + reader.line_num + 1

@@ -16,7 +16,6 @@ class ImportRow(Base):
     runs: Mapped[Zero]
     created_at: Mapped[Now]
     withdrawn_at: Mapped[datetime | None]
-    withdrawn_by: Mapped[str | None]
 
 
 class ImportFile(Base):

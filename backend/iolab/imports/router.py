@@ -98,7 +98,7 @@ def retag_import(
 @router.delete("/imports/{import_id}")
 def withdraw_import(import_id: RowId, db: DbSession, user: Operator) -> ImportOut:
     """Remove its runs. Its files are kept, and result sets do not change."""
-    row = service.withdraw(db, import_id, user.name)
+    row = service.withdraw(db, import_id)
     db.commit()
     return service.describe(db, [row])[0]
 

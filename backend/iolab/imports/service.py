@@ -41,6 +41,8 @@ def import_files(
         yield rehearsal.report
         return
     _one_at_a_time(db)
+    # All that follows goes by key. With no statistics of the new rows, the planner would scan them each time.
+    db.execute(sa.text("SET LOCAL enable_seqscan = off"))
     row = ImportRow(name=_name(sources), author=author)
     db.add(row)
     db.flush()
@@ -117,12 +119,12 @@ def retag(db: Session, import_id: int, path: str | None, tags: Tags, author: str
     return row
 
 
-def withdraw(db: Session, import_id: int, author: str) -> ImportRow:
+def withdraw(db: Session, import_id: int) -> ImportRow:
     """Its runs go, so that they can be imported afresh. Its files stay, so that nothing is lost."""
     _one_at_a_time(db)
     row = get_import(db, import_id)
     if not row.withdrawn_at:
         removed = sa.delete(RunRow).where(_its_runs(row)).returning(RunRow.cell_id).cte()
         refresh_cells(db, db.scalars(sa.select(removed.c.cell_id).distinct()).all())
-        row.withdrawn_at, row.withdrawn_by = database_now(db), author
+        row.withdrawn_at = database_now(db)
     return row

@@ -1,6 +1,7 @@
 """The database as the destination of an import."""
 
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +12,7 @@ from sqlalchemy.orm import Session, SessionTransaction
 
 from iolab.db import one_of
 from iolab.hosts.models import Host, Target
-from iolab.importers.batch import KnownTags, all_tags
+from iolab.importers.batch import BATCH_RUNS, KnownTags, all_tags
 from iolab.importers.groups import tags_of
 from iolab.importers.reading import FileReading
 from iolab.importers.tags import CASE_TAGS
@@ -21,7 +22,7 @@ from iolab.runs.ingest import Origin, cells_of_runs, insert_runs
 from iolab.runs.models import CaseRow, Cell, EnvironmentRow
 from iolab.runs.queries import tagged_cells
 from iolab.runs.summaries import refresh_cells
-from iolab.runs.tags import ensure_hosts, record_boot
+from iolab.runs.tags import CellFinder, ensure_hosts, record_boot
 from iolab_agent.errors import InputError
 from iolab_agent.wire.run import Run
 
@@ -34,7 +35,7 @@ TAG_COLUMNS = (
 )
 _CASE_COLUMNS = tuple(getattr(CaseRow, name) for name in CASE_TAGS)
 
-_RUNS_AT_ONCE = 10_000
+_RUNS_AT_ONCE = BATCH_RUNS
 
 
 class StoredTags:
@@ -76,21 +77,27 @@ class Store:
         self._db = db
         self._import_id = import_id
         self._stored_tags = StoredTags(db)
+        self._cells_of = CellFinder(db)
         self._files: list[_File] = []
         self._unwritten: KnownTags = {}
         self._cells: set[int] = set()
+        self._inserting: Future[list[int]] | None = None
 
     @contextmanager
     def file(self, reading: FileReading) -> Iterator[None]:
         file = _File(reading)
         self._files.append(file)
         try:
-            yield
+            try:
+                yield
+            finally:
+                self._await_insert()
         except (InputError, OSError):
             for run in self._files.pop().unwritten:
                 self._unwritten.pop(_id_of(run))
             if file.savepoint:
                 file.savepoint.rollback()
+                self._cells_of = CellFinder(self._db)
             raise
         if file.savepoint:
             file.savepoint.commit()
@@ -102,9 +109,11 @@ class Store:
             self._write_finished_files(len(self._files))
 
     def known_tags(self, ids: list[UUID]) -> KnownTags:
+        self._await_insert()
         return self._stored_tags(ids) | {id_: self._unwritten[id_] for id_ in ids if id_ in self._unwritten}
 
     def real_hosts(self, names: set[str]) -> set[str]:
+        self._await_insert()
         return real_hosts(self._db, names)
 
     def add(self, runs: list[Run]) -> None:
@@ -112,9 +121,13 @@ class Store:
         file.unwritten += runs
         self._unwritten.update((_id_of(run), all_tags(run)) for run in runs)
         if len(file.unwritten) >= _RUNS_AT_ONCE:
+            self._await_insert()
             self._write_finished_files(len(self._files) - 1)
             file.savepoint = file.savepoint or self._db.begin_nested()
-            self._write([file])
+            # PostgreSQL stores this piece while the next is read. Until then the session is that thread's.
+            writer = ThreadPoolExecutor(1)
+            self._inserting = writer.submit(insert_runs, self._db, *self._hand_over([file]), self._cells_of)
+            writer.shutdown(wait=False)
 
     def finish(self) -> None:
         self._write_finished_files(len(self._files))
@@ -122,23 +135,36 @@ class Store:
 
     def _write_finished_files(self, count: int) -> None:
         if count:
-            self._write(self._files[:count])
+            runs, origin = self._hand_over(self._files[:count])
+            self._cells.update(insert_runs(self._db, runs, origin, self._cells_of))
             del self._files[:count]
 
-    def _write(self, files: list[_File]) -> None:
+    def _await_insert(self) -> None:
+        inserting, self._inserting = self._inserting, None
+        if inserting:
+            self._cells.update(inserting.result())
+
+    def _hand_over(self, files: list[_File]) -> tuple[dict[UUID, Run], Origin]:
+        """Writes all that these files bring but their runs, which the caller must insert."""
         if new := [file for file in files if file.id is None]:
             self._register(new)
-        runs = [run for file in files for run in file.unwritten]
-        file_of = {_id_of(run): file.id for file in files for run in file.unwritten if file.id}
-        self._cells.update(insert_runs(self._db, runs, Origin(import_files=file_of)))
+        runs: dict[UUID, Run] = {}
+        file_of: dict[UUID, int] = {}
+        for file in files:
+            assert file.id
+            own = {_id_of(run): run for run in file.unwritten}
+            runs |= own
+            file_of |= dict.fromkeys(own, file.id)
         self._keep_kernel_configs(files)
-        if synthetic := {host for file in files for host in file.reading.synthetic_hosts}:
+        if synthetic := {host for file in files for host in file.reading.synthetic_hosts if host}:
+            ensure_hosts(self._db, synthetic)
             made_up = sa.update(Host).where(one_of(Host.name, synthetic), ~Host.agent.has())
             self._db.execute(made_up.values(synthetic=True))
         for run_id in file_of:
             del self._unwritten[run_id]
         for file in files:
             file.unwritten = []
+        return runs, Origin(import_files=file_of)
 
     def _register(self, files: list[_File]) -> None:
         sources = [file.reading.source for file in files]

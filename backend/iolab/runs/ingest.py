@@ -1,6 +1,6 @@
 """Stores runs, however many, exactly once each."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from operator import attrgetter
@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 from iolab.db import driver_cursor, one_of
 from iolab.runs.models import MetricRow, RunRow
 from iolab.runs.summaries import refresh_cells
-from iolab.runs.tags import ensure_cells
+from iolab.runs.tags import CellFinder
 from iolab_agent.wire.metrics import FIXED_METRICS, KNOWN_METRICS, Metric
 from iolab_agent.wire.run import Check, Run
 
@@ -37,9 +37,12 @@ def store_runs(db: Session, runs: Iterable[Run], origin: Origin) -> int:
     """Store the runs whose ids are new, bring their summaries up to date, and say how many those were."""
     touched: set[int] = set()
     stored = 0
-    remaining = iter(runs)
+    remaining, cells_of = iter(runs), CellFinder(db, origin.sweep_id)
     while batch := list(islice(remaining, _BATCH)):
-        cells = insert_runs(db, batch, origin)
+        new = {run.id or uuid4(): run for run in batch}
+        for known in cells_of_runs(db, new):
+            del new[known]
+        cells = insert_runs(db, new, origin, cells_of)
         touched.update(cells)
         stored += len(cells)
     refresh_cells(db, touched)
@@ -54,14 +57,11 @@ def cells_of_runs(db: Session, ids: Iterable[UUID]) -> dict[UUID, int]:
     return dict(db.connection().exec_driver_sql(query, (array,)).all())
 
 
-def insert_runs(db: Session, runs: Sequence[Run], origin: Origin) -> list[int]:
-    """Store one batch and return each new run's cell, which the caller must refresh before it commits."""
-    new = {run.id or uuid4(): run for run in runs}
-    for known in cells_of_runs(db, new):
-        del new[known]
+def insert_runs(db: Session, new: Mapping[UUID, Run], origin: Origin, cells_of: CellFinder) -> list[int]:
+    """Store runs that are known to be new, and return their cells, which the caller must refresh."""
     if not new:
         return []
-    cells = ensure_cells(db, list(new.values()), origin.sweep_id)
+    cells = cells_of(list(new.values()))
     if kinds := _record_metrics(db, new.values()):
         new = {run_id: _with_kinds_checked(run, kinds) for run_id, run in new.items()}
     with driver_cursor(db) as cursor, cursor.copy(f"COPY runs ({', '.join(_COLUMNS)}) FROM STDIN") as copy:
@@ -80,8 +80,9 @@ def _record_metrics(db: Session, runs: Iterable[Run]) -> dict[str, tuple[str, st
     """The unit and better direction of their metrics that are not built in, as first seen."""
     custom: dict[str, Metric] = {}
     for run in runs:
-        for name in run.metrics.keys() - KNOWN_METRICS.keys():
-            custom.setdefault(name, run.metrics[name])
+        for name, metric in run.metrics.items():
+            if name not in KNOWN_METRICS:
+                custom.setdefault(name, metric)
     if not custom:
         return {}
     rows = [{"name": name, "unit": one.unit, "better": one.better} for name, one in sorted(custom.items())]

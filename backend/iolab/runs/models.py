@@ -50,11 +50,13 @@ class Cell(Base):
 
     id: Mapped[Id]
     key: Mapped[str] = mapped_column(unique=True)
-    host_id: Mapped[int] = mapped_column(sa.ForeignKey("hosts.id", ondelete="CASCADE"), index=True)
     target_id: Mapped[int] = mapped_column(sa.ForeignKey("targets.id", ondelete="CASCADE"), index=True)
     boot_id: Mapped[int] = mapped_column(sa.ForeignKey("boots.id", ondelete="CASCADE"), index=True)
-    environment_id: Mapped[int] = mapped_column(sa.ForeignKey("environments.id"), index=True)
-    case_id: Mapped[int] = mapped_column(sa.ForeignKey("cases.id"), index=True)
+    # No foreign keys, whose checks would slow every import and lock the same rows for every upload.
+    # The target already ties a cell to its host, and environments and cases are never deleted.
+    host_id: Mapped[int] = mapped_column(index=True)
+    environment_id: Mapped[int] = mapped_column(index=True)
+    case_id: Mapped[int] = mapped_column(index=True)
     sweep_id: Mapped[int | None] = mapped_column(sa.ForeignKey("sweeps.id"), index=True)
     direction: Mapped[str | None]
     group: Mapped[str | None]
@@ -95,12 +97,17 @@ class RunRow(Base):
     """Only `cell_id` and `invalidated` ever change, and only through a revision."""
 
     __tablename__ = "runs"
+    # A run has one origin, so each index leaves out the runs of the other.
+    __table_args__ = tuple(
+        sa.Index(f"runs_{origin}_idx", origin, postgresql_where=sa.text(f"{origin} IS NOT NULL"))
+        for origin in ("job_id", "import_file_id")
+    )
 
     id: Mapped[uuid.UUID] = mapped_column(primary_key=True)
     position: Mapped[int] = mapped_column(sa.Identity(), unique=True)  # The order of arrival.
     cell_id: Mapped[int] = mapped_column(sa.ForeignKey("cells.id", ondelete="CASCADE"), index=True)
-    job_id: Mapped[int | None] = mapped_column(sa.ForeignKey("jobs.id"), index=True)
-    import_file_id: Mapped[int | None] = mapped_column(index=True)
+    job_id: Mapped[int | None] = mapped_column(sa.ForeignKey("jobs.id"))
+    import_file_id: Mapped[int | None]
     numjobs: Mapped[int | None]  # As reported: unknown counts as one thread in the case, but stays unknown.
     status: Mapped[str]
     reason: Mapped[str | None]
@@ -115,8 +122,9 @@ class RunRow(Base):
     p99_ns: Mapped[float | None]
     metrics: Mapped[Json | None]
     checks: Mapped[list[Any] | None]
-    histogram: Mapped[list[Any] | None]
-    timeline: Mapped[list[Any] | None]
+    # As text: no query looks inside, and as jsonb these numbers take far more room and time.
+    histogram: Mapped[list[Any] | None] = mapped_column(sa.JSON(none_as_null=True))
+    timeline: Mapped[list[Any] | None] = mapped_column(sa.JSON(none_as_null=True))
 
 
 class Revision(Base):

@@ -14,7 +14,7 @@ from iolab.runs.models import Cell, RevisedRun, Revision, RunRow
 from iolab.runs.queries import Condition, cell_tags, run_conditions
 from iolab.runs.schemas import RevisionCreate, RevisionKind, Tags
 from iolab.runs.summaries import refresh_cells
-from iolab.runs.tags import ensure_cells
+from iolab.runs.tags import CellFinder
 from iolab_agent.errors import InputError
 from iolab_agent.wire.run import Run
 
@@ -52,7 +52,7 @@ def retag(db: Session, conditions: Sequence[Condition], tags: Tags, reason: str,
         by_sweep[old["sweep_id"]][cell_id] = Run.model_validate(old | changes)
     moved: dict[int, int] = {}
     for sweep_id, retagged in by_sweep.items():
-        moved.update(zip(retagged, ensure_cells(db, list(retagged.values()), sweep_id), strict=True))
+        moved.update(zip(retagged, CellFinder(db, sweep_id)(list(retagged.values())), strict=True))
     moves = (
         sa.func.unnest(*(sa.literal(list(ids), sa.ARRAY(sa.BigInteger)) for ids in (moved, moved.values())))
         .table_valued("old_cell", "new_cell")

@@ -5,6 +5,11 @@ from collections.abc import Collection
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from iolab.db import id_array
+
+# Few enough for their values to be sorted in memory.
+_CELLS_AT_ONCE = 2000
+
 # Holding the hosts until commit keeps two writers from each summarising without the other's runs.
 _HOLD_HOSTS = sa.text("""
     UPDATE hosts SET runs_version = runs_version + 1
@@ -56,5 +61,9 @@ def refresh_cells(db: Session, cell_ids: Collection[int]) -> None:
     """Call after any change to the runs of these cells, in the same transaction."""
     if not cell_ids:
         return
-    for statement in (_HOLD_HOSTS, _COUNT, _SUMMARISE):
-        db.execute(statement, {"cells": sorted(cell_ids)})
+    cells = sorted(cell_ids)
+    db.execute(_HOLD_HOSTS, {"cells": id_array(cells)})
+    for start in range(0, len(cells), _CELLS_AT_ONCE):
+        some = id_array(cells[start : start + _CELLS_AT_ONCE])
+        db.execute(_COUNT, {"cells": some})
+        db.execute(_SUMMARISE, {"cells": some})

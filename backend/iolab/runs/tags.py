@@ -1,13 +1,14 @@
 """Finds, or makes, the rows that a run's tags stand for: host, target, boot, environment, case, cell."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from operator import attrgetter
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import JSONB, insert
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB, insert
 from sqlalchemy.orm import Session
 
-from iolab.db import Json, one_of
+from iolab.db import Json
 from iolab.hosts.models import Boot, Host, KernelConfig, Target
 from iolab.runs.models import CaseRow, Cell, EnvironmentRow
 from iolab_agent.errors import InputError
@@ -17,6 +18,13 @@ from iolab_agent.wire.environment import Environment
 from iolab_agent.wire.run import Run
 
 Keyed = Target | Boot | KernelConfig | CaseRow | EnvironmentRow | Cell
+
+# Each some tens of megabytes at most. An environment's likeness holds all of its facts.
+_MOST_REMEMBERED = {Cell: 300_000, Boot: 50_000, Target: 50_000, CaseRow: 20_000, EnvironmentRow: 1000}
+
+_NAMED_HOSTS = sa.select(Host.name, Host.id).where(
+    Host.name == sa.any_(sa.bindparam("names", type_=ARRAY(sa.Text)))
+)
 
 _case_fields = attrgetter(*(name for name in Case.model_fields if name != "options"))
 _environment_fields = attrgetter(
@@ -29,7 +37,7 @@ def _ensure(db: Session, model: type[Keyed], rows: Mapping[str, Json]) -> dict[s
 
     def find(keys: Iterable[str]) -> dict[str, int]:
         # Spelled out, since every upload asks five times, and building the query costs more than running it.
-        query = f"SELECT key, id FROM {model.__tablename__} WHERE key = ANY(%s)"
+        query = f"SELECT key, id FROM {model.__tablename__} WHERE key = ANY(%b)"
         return dict(db.connection().exec_driver_sql(query, (list(keys),)).all())
 
     ids = find(rows)
@@ -42,18 +50,19 @@ def _ensure(db: Session, model: type[Keyed], rows: Mapping[str, Json]) -> dict[s
             .table_valued(*columns)
             .render_derived(with_types=True)
         )
-        db.execute(insert(model).from_select(list(new_rows[0]), sa.select(records)).on_conflict_do_nothing())
-        ids |= find(missing)
+        adding = insert(model).from_select(list(new_rows[0]), sa.select(records)).on_conflict_do_nothing()
+        ids |= dict(db.connection().execute(adding.returning(model.key, model.id)).all())
+        if len(ids) < len(rows):  # Someone else has just added the rest.
+            ids |= find(rows.keys() - ids.keys())
     return ids
 
 
 def ensure_hosts(db: Session, names: Iterable[str]) -> dict[str, int]:
     wanted = sorted(set(names))
-    query = sa.select(Host.name, Host.id).where(one_of(Host.name, wanted))
-    ids = dict(db.execute(query).all())
+    ids = dict(db.execute(_NAMED_HOSTS, {"names": wanted}).all())
     if missing := [{"name": name} for name in wanted if name not in ids]:
         db.execute(insert(Host).on_conflict_do_nothing(), missing)
-        ids = dict(db.execute(query).all())
+        ids = dict(db.execute(_NAMED_HOSTS, {"names": wanted}).all())
     return ids
 
 
@@ -93,20 +102,6 @@ def _fields(run: Run, part: type[Case | Environment]) -> Json:
     return {name: getattr(run, name) for name in part.model_fields}
 
 
-def _ensure_each(
-    db: Session,
-    model: type[Keyed],
-    runs: Sequence[Run],
-    likeness: Sequence[Hashable],
-    keyed_row: Callable[[Run], tuple[str, Json]],
-) -> list[int]:
-    """The id of each run's row. Runs of equal likeness share one, which spares most of the fingerprints."""
-    rows = {like: keyed_row(run) for like, run in dict(zip(likeness, runs, strict=True)).items()}
-    ids = _ensure(db, model, dict(rows.values()))
-    id_of = {like: ids[key] for like, (key, _) in rows.items()}
-    return [id_of[like] for like in likeness]
-
-
 def _target(host_id: int, name: str | None) -> tuple[str, Json]:
     row = {"host_id": host_id, "name": name}
     return fingerprint(row), row
@@ -121,36 +116,62 @@ def _case(run: Run) -> tuple[str, Json]:
     return run.identity(), _fields(run, Case) | {"numjobs": run.numjobs or 1}
 
 
-def ensure_cells(db: Session, runs: Sequence[Run], sweep_id: int | None = None) -> list[int]:
-    """The id of each run's cell."""
-    if any(run.host is None for run in runs):
-        raise InputError("A run needs a host.")
-    hosts = ensure_hosts(db, (run.host or "" for run in runs))
+class CellFinder:
+    """Remembers the rows that it has found, so it must not outlive a rollback."""
 
-    def host_id(run: Run) -> int:
-        return hosts[run.host or ""]
+    def __init__(self, db: Session, sweep_id: int | None = None) -> None:
+        self._db = db
+        self._sweep_id = sweep_id
+        self._ids: defaultdict[type[Keyed], dict[Hashable, int]] = defaultdict(dict)
 
-    like = [(*_environment_fields(run), *run.settings.items(), None, *run.facts.items()) for run in runs]
-    environments = _ensure_each(db, EnvironmentRow, runs, like, _environment)
-    like = [(run.host, run.boot_id, environment) for run, environment in zip(runs, environments, strict=True)]
-    boots = _ensure_each(db, Boot, runs, like, lambda run: _boot(host_id(run), run.boot_id, run))
-    like = [(run.host, run.target) for run in runs]
-    targets = _ensure_each(db, Target, runs, like, lambda run: _target(host_id(run), run.target))
-    cases = _ensure_each(db, CaseRow, runs, [(*_case_fields(run), repr(run.options)) for run in runs], _case)
+    def __call__(self, runs: Sequence[Run]) -> list[int]:
+        """The id of each run's cell."""
+        names = [run.host for run in runs if run.host]
+        if len(names) < len(runs):
+            raise InputError("A run needs a host.")
+        host_ids = ensure_hosts(self._db, names)
+        hosts = [host_ids[name] for name in names]
 
-    parts = {part: fingerprint(part) for part in {(run.direction, run.group) for run in runs}}
-    keys, cells = [], {}
-    for run, target, boot, environment, case in zip(runs, targets, boots, environments, cases, strict=True):
-        keys.append(f"{target}/{boot}/{environment}/{case}/{sweep_id}/{parts[run.direction, run.group]}")
-        cells[keys[-1]] = {
-            "host_id": host_id(run),
-            "target_id": target,
-            "boot_id": boot,
-            "environment_id": environment,
-            "case_id": case,
-            "sweep_id": sweep_id,
-            "direction": run.direction,
-            "group": run.group,
-        }
-    ids = _ensure(db, Cell, cells)
-    return [ids[key] for key in keys]
+        like = [(*_environment_fields(run), *run.settings.items(), None, *run.facts.items()) for run in runs]
+        environments = self._find(EnvironmentRow, like, lambda n: _environment(runs[n]))
+        like = list(zip(hosts, (run.boot_id for run in runs), environments, strict=True))
+        boots = self._find(Boot, like, lambda n: _boot(hosts[n], runs[n].boot_id, runs[n]))
+        like = list(zip(hosts, (run.target for run in runs), strict=True))
+        targets = self._find(Target, like, lambda n: _target(hosts[n], runs[n].target))
+        like = [(*_case_fields(run), repr(run.options)) for run in runs]
+        cases = self._find(CaseRow, like, lambda n: _case(runs[n]))
+
+        parts = {part: fingerprint(part) for part in {(run.direction, run.group) for run in runs}}
+        keys = [
+            f"{target}/{boot}/{environment}/{case}/{self._sweep_id}/{parts[run.direction, run.group]}"
+            for run, target, boot, environment, case in zip(
+                runs, targets, boots, environments, cases, strict=True
+            )
+        ]
+
+        def cell(n: int) -> tuple[str, Json]:
+            return keys[n], {
+                "host_id": hosts[n],
+                "target_id": targets[n],
+                "boot_id": boots[n],
+                "environment_id": environments[n],
+                "case_id": cases[n],
+                "sweep_id": self._sweep_id,
+                "direction": runs[n].direction,
+                "group": runs[n].group,
+            }
+
+        return self._find(Cell, keys, cell)
+
+    def _find(
+        self, model: type[Keyed], likeness: Sequence[Hashable], keyed_row: Callable[[int], tuple[str, Json]]
+    ) -> list[int]:
+        """The id of each run's row. Runs of equal likeness share one, which spares most fingerprints."""
+        known = self._ids[model]
+        if len(known) > _MOST_REMEMBERED[model]:
+            known.clear()
+        if first := {like: number for number, like in enumerate(likeness) if like not in known}:
+            rows = {like: keyed_row(number) for like, number in first.items()}
+            ids = _ensure(self._db, model, dict(rows.values()))
+            known.update((like, ids[key]) for like, (key, _) in rows.items())
+        return [known[like] for like in likeness]

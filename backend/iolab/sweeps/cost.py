@@ -90,7 +90,7 @@ def estimate(db: Session, jobs: Sequence[PlannedJob]) -> PlanOut:
         """The best so far, for each block size. A paced run, or one group of several, is no measure of it."""
         query = (
             sa.select(CaseRow.block_size, sa.func.max(Summary.median))
-            .join_from(Cell, CaseRow)
+            .join_from(Cell, CaseRow, CaseRow.id == Cell.case_id)
             .join(Summary)
             .join(Target)
             .where(Target.host_id == host_id, Target.name == target, Cell.direction == "write")
