@@ -17,6 +17,8 @@ from iolab_agent.wire.protocol import HostReport
 
 OFFLINE_AFTER = timedelta(seconds=30)
 
+_WITH_TOKEN = sa.select(Agent.host_id).where(Agent.token_hash == sa.bindparam("hash"))
+
 
 @dataclass(frozen=True)
 class Credentials:
@@ -40,7 +42,7 @@ def enrol(db: Session, name: str) -> Credentials:
 
 def find_agent(db: Session, token: str) -> int | None:
     """The id of the host whose agent has this token."""
-    return db.scalar(sa.select(Agent.host_id).where(Agent.token_hash == hash_secret(token)))
+    return db.connection().scalar(_WITH_TOKEN, {"hash": hash_secret(token)})
 
 
 def lock_agent(db: Session, host_id: int) -> Agent:

@@ -6,7 +6,7 @@ from functools import cache
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from iolab.db import database_now
+from iolab.db import database_now, one_of
 from iolab.hosts.models import Agent
 from iolab.hosts.service import last_report
 from iolab.jobs import outcomes
@@ -21,6 +21,9 @@ from iolab_agent.wire.protocol import HostReport
 
 PENDING = ("ordered", "under_way")
 _DEFAULT_BOOT = (None, None)
+_PENDING_REBOOT = sa.select(Reboot).where(
+    Reboot.host_id == sa.bindparam("host"), one_of(Reboot.state, PENDING)
+)
 
 
 @cache
@@ -40,7 +43,7 @@ def why_no_reboots(report: HostReport) -> str | None:
 
 
 def pending_reboot(db: Session, host_id: int) -> Reboot | None:
-    return db.scalar(sa.select(Reboot).where(Reboot.host_id == host_id, Reboot.state.in_(PENDING)))
+    return db.scalar(_PENDING_REBOOT, {"host": host_id})
 
 
 def is_booted_for(db: Session, agent: Agent, job: Job | None) -> bool:
