@@ -70,9 +70,10 @@ class Baselines:
         ratio = sample.estimate.over(base.estimate)
         low, high = (None, None) if base is sample else ratio.interval()
         values = {**self._values, **({"kernel": base.place["kernel"]} if self._previous else {})}
-        values |= {name: base.place.get(name) for name in self.unlike(sample, base)[:3]}
+        unlike = self.unlike(sample, base)
+        values |= {name: base.place.get(name) for name in unlike[:3]}
         to = " · ".join(phrase(name, value) for name, value in values.items())
-        confounded = any(map(is_setting, self.unlike(sample, base)))
+        confounded = any(map(is_setting, unlike))
         return Relative(ratio=ratio.value, low=low, high=high, to=to, confounded=confounded)
 
 

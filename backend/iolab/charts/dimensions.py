@@ -1,6 +1,7 @@
 """The ways in which runs differ. Each can be an axis, and each keeps unlike runs apart."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from iolab.analysis.kernels import kernel_sort_key, natural_key
@@ -53,10 +54,11 @@ def is_never(name: str, value: Value) -> bool:
 
 
 def in_order(names: Iterable[str]) -> list[str]:
-    def place(name: str) -> tuple[float, str]:
-        return _ORDER.get(name, _ORDER["direction"] + 0.5 if name.startswith(OPTION) else len(_ORDER)), name
+    return sorted(names, key=_rank)
 
-    return sorted(names, key=place)
+
+def _rank(name: str) -> tuple[float, str]:
+    return _ORDER.get(name, _ORDER["direction"] + 0.5 if name.startswith(OPTION) else len(_ORDER)), name
 
 
 def dimension_label(name: str) -> str:
@@ -100,6 +102,7 @@ def _size(size: int) -> str:
     return min([*decimal, format_size(size)], key=len)
 
 
+@lru_cache(maxsize=4096, typed=True)
 def phrase(name: str, value: Value) -> str:
     """A value in words that need no column heading, such as `depth 32` or `IOMMU off`."""
     words = dimension_label(name)
@@ -120,6 +123,7 @@ def phrase(name: str, value: Value) -> str:
     return f"{prefix} {value_label(name, value)}".strip()
 
 
+@lru_cache(maxsize=4096, typed=True)
 def sort_key(name: str, value: Value) -> tuple[Any, ...]:
     if value is None:
         return (2,)

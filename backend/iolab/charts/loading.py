@@ -1,7 +1,8 @@
 """Reads the summaries of a selection into samples."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,7 +11,7 @@ from sqlalchemy.orm import Session
 from iolab.analysis.differences import bearing_settings
 from iolab.charts.dimensions import OPTION, SETTING, Coordinates, Value, key_of, varying
 from iolab.charts.samples import Sample, Selection
-from iolab.db import driver_cursor, one_of
+from iolab.db import driver_cursor, id_array, one_of
 from iolab.errors import TooLargeError
 from iolab.hosts.models import Host, Target
 from iolab.runs.filters import CellFilter
@@ -21,12 +22,14 @@ from iolab_agent.wire.workloads import GROUP_FIELDS, OPTIONS
 
 MOST_CELLS = 30_000
 
+_ByCell = Mapping[int, Sequence[Any]]
+
 _CASE_FIELDS = ("workload", "engine", "rw", "block_size", "iodepth", "numjobs")
 _TAGS = (Cell.target_id, Cell.environment_id, Cell.case_id, Cell.direction, Cell.group)
 # The LIMIT keeps this a look-up for each cell: left to itself, the planner reads the whole table.
 _VALUES = """
     SELECT cell, sound_values, suspect_values
-    FROM unnest(%b::bigint[]) AS cell,
+    FROM unnest(%s::bigint[]) AS cell,
          LATERAL (SELECT * FROM summaries WHERE cell_id = cell AND metric = %s LIMIT 1) AS summary
 """
 _COUNTS = (Cell.sound + Cell.suspect, Cell.unsupported, Cell.failed, Cell.reason)
@@ -55,7 +58,7 @@ def load_selection(
     if len(rows) > MOST_CELLS:
         raise TooLargeError("That is too much for one chart: choose a host, an engine or a case.")
     by_tags: defaultdict[tuple[Any, ...], list[Sequence[Any]]] = defaultdict(list)
-    for row in rows:
+    for row in map(tuple, rows):
         by_tags[row[:5]].append(row[5:])
 
     hosts = sa.select(Target.id, Target.name, Host.name, Host.synthetic).join(Host)
@@ -72,37 +75,39 @@ def load_selection(
             {
                 tags: cells
                 for tags, cells in by_tags.items()
-                if matches(sites[tags[:2]] | case_places[tags[2]] | _stream(tags), where)
+                if matches(sites[tags[:2]] | case_places[tags[2]] | _stream(tags[3:]), where)
             },
         )
     if not by_tags:
         return Selection([], {}, {}, synthetic=False)
 
     # Each part is cut down to the dimensions that vary once, not once a cell.
-    parts: list[dict[Any, dict[str, Value]]] = [
-        {tags[:2]: sites[tags[:2]] for tags in by_tags},
-        {tags[2]: case_places[tags[2]] for tags in by_tags},
-        {tags[3:]: _stream(tags) for tags in by_tags},
-        {metric: {"metric": metric} for metric in metrics},
-    ]
-    differing = [varying(part.values()) for part in parts]
+    with _values(db, [cell[0] for cells in by_tags.values() for cell in cells], metrics) as read_values:
+        parts: list[dict[Any, dict[str, Value]]] = [
+            {pair: sites[pair] for pair in dict.fromkeys(tags[:2] for tags in by_tags)},
+            {case: case_places[case] for case in dict.fromkeys(tags[2] for tags in by_tags)},
+            {stream: _stream(stream) for stream in dict.fromkeys(tags[3:] for tags in by_tags)},
+            {metric: {"metric": metric} for metric in metrics},
+        ]
+        differing = [varying(part.values()) for part in parts]
+        site_of, case_of, stream_of, metric_of = (
+            {key: {name: place.get(name) for name in kept} for key, place in part.items()}
+            for part, kept in zip(parts, differing, strict=True)
+        )
+        case_keys = {case_id: case.key for case_id, case in cases.items()}
+        samples: dict[tuple[Value, ...], Sample] = {}
+        members = []
+        for tags, cells in by_tags.items():
+            for metric, own in metric_of.items():
+                place = {**site_of[tags[:2]], **case_of[tags[2]], **stream_of[tags[3:]], **own}
+                new = Sample(place, metric, targets[tags[0]][1], case_keys[tags[2]], environments[tags[1]])
+                members.append((samples.setdefault(tuple(place.values()), new), cells))
+        values = read_values()
+    for sample, cells in members:
+        _add_cells(sample, cells, values[sample.metric])
+
     names = [name for part in differing for name in part]
     shared = {n: v for part in parts for n, v in next(iter(part.values())).items() if n not in names}
-    site_of, case_of, stream_of, metric_of = (
-        {key: {name: place.get(name) for name in kept} for key, place in part.items()}
-        for part, kept in zip(parts, differing, strict=True)
-    )
-
-    values = _values(db, [cell[0] for cells in by_tags.values() for cell in cells], metrics)
-    samples: dict[tuple[Value, ...], Sample] = {}
-    for tags, cells in by_tags.items():
-        for metric, own in metric_of.items():
-            place = {**site_of[tags[:2]], **case_of[tags[2]], **stream_of[tags[3:]], **own}
-            key = tuple(place.values())
-            if key not in samples:
-                host, case = targets[tags[0]][1], cases[tags[2]].key
-                samples[key] = Sample(place, metric, host, case, environments[tags[1]])
-            _add_cells(samples[key], cells, values[metric])
     synthetic = any(targets[target][2] for target, _ in site_of)
     taken = {
         name: {place.get(name) for place in part.values()}
@@ -112,8 +117,8 @@ def load_selection(
     return Selection(list(samples.values()), shared, taken, synthetic)
 
 
-def _stream(tags: tuple[Any, ...]) -> dict[str, Value]:
-    return {"direction": tags[3], "group": tags[4]}
+def _stream(stream: tuple[Any, ...]) -> dict[str, Value]:
+    return {"direction": stream[0], "group": stream[1]}
 
 
 def _environments(db: Session, ids: Iterable[int]) -> dict[int, Environment]:
@@ -162,23 +167,30 @@ def _own_facts(environment: Environment, siblings: Sequence[Environment]) -> dic
     return {name: own[name] for name in varying(map(bearing_settings, twins)) if name in own}
 
 
-def _values(db: Session, cells: list[int], metrics: Sequence[str]) -> dict[str, dict[int, Sequence[Any]]]:
-    # Sent as binary, which SQLAlchemy cannot ask for: as text, these numbers are slow to read.
-    with driver_cursor(db, binary=True) as cursor:
-        return {
-            metric: {row[0]: row[1:] for row in cursor.execute(_VALUES, (cells, metric)).fetchall()}
-            for metric in metrics
+@contextmanager
+def _values(
+    db: Session, cells: list[int], metrics: Sequence[str]
+) -> Iterator[Callable[[], dict[str, _ByCell]]]:
+    """Gives a function that reads them. Until it is called, PostgreSQL works while the caller does."""
+    with ExitStack() as stack:
+        # Sent as binary, which SQLAlchemy cannot ask for: as text, these numbers are slow to read.
+        cursors = {metric: stack.enter_context(driver_cursor(db, binary=True)) for metric in metrics}
+        stack.enter_context(cursors[metrics[0]].connection.pipeline())
+        for metric, cursor in cursors.items():
+            cursor.execute(_VALUES, (id_array(cells), metric))
+        yield lambda: {
+            metric: {row[0]: row for row in cursor.fetchall()} for metric, cursor in cursors.items()
         }
 
 
-def _add_cells(sample: Sample, cells: Iterable[Sequence[Any]], values: Mapping[int, Sequence[Any]]) -> None:
+def _add_cells(sample: Sample, cells: Iterable[Sequence[Any]], values: _ByCell) -> None:
     for cell, boot, measured, unsupported, failed, reason in cells:
         sample.cells.append(cell)
         sample.measured += measured
         sample.unsupported += unsupported
         sample.failed += failed
         sample.reason = reason or sample.reason
-        sound, suspect = values.get(cell, ((), ()))
+        _, sound, suspect = values.get(cell, (cell, (), ()))
         if sound:
             sample.sound.setdefault(boot, []).extend(sound)
         if suspect:

@@ -38,7 +38,7 @@ class Sample:
         if self.boots:
             return "ok" if self.sound else "suspect"
         if self.measured:
-            return "not measured"
+            return "unmeasured"
         return "failed" if self.failed else "unsupported" if self.unsupported else "invalidated"
 
     @property
@@ -76,7 +76,7 @@ class Sample:
         )
 
     def _note(self) -> str | None:
-        if self.status == "not measured":
+        if self.status == "unmeasured":
             return "These runs do not report this metric."
         if self.status == "invalidated":
             return "Every run was invalidated."

@@ -6,7 +6,7 @@ from iolab.charts.spec import ChartSpec, Kind
 from iolab.findings.schemas import MetricOut
 from iolab.schemas import Response
 
-Status = Literal["ok", "suspect", "unsupported", "failed", "invalidated", "not measured"]
+Status = Literal["ok", "suspect", "unsupported", "failed", "invalidated", "unmeasured"]
 
 
 class Relative(Response):

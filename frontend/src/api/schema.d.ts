@@ -3605,7 +3605,7 @@ export interface components {
              * @description `suspect`: every run behind it failed a check.
              * @enum {string}
              */
-            status: "ok" | "suspect" | "unsupported" | "failed" | "invalidated" | "not measured";
+            status: "ok" | "suspect" | "unsupported" | "failed" | "invalidated" | "unmeasured";
             /**
              * Value
              * @description The median over boots of each boot's median.

@@ -42,6 +42,8 @@ interface Props {
 
 const PERCENTILE_TICKS = ["1", "50", "90", "99", "99.9", "99.99", "99.999"];
 const LONGEST_TICK = 20;
+// Given a width, Recharts measures each label to wrap it, and lays out the whole page every time.
+const UNWRAPPED = { ...TEXT, width: 0 };
 // Not a theme variable, which an exported picture would lose.
 const REGRESSION = "#e5484d";
 
@@ -87,6 +89,7 @@ export function LinePlot({ figure, panel, axis, width, height, handlers, onZoom 
       <CartesianGrid {...GRID} vertical={false} syncWithTicks />
       <XAxis
         {...AXIS}
+        tick={UNWRAPPED}
         type="number"
         dataKey="x"
         domain={across.domain}
@@ -99,6 +102,7 @@ export function LinePlot({ figure, panel, axis, width, height, handlers, onZoom 
       />
       <YAxis
         {...AXIS}
+        tick={UNWRAPPED}
         // Or else a marker at either end of the axis is cut in half.
         allowDataOverflow={false}
         type="number"

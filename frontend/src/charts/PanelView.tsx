@@ -97,7 +97,7 @@ function Footnotes({ figure, panel }: Pick<Props, "figure" | "panel">) {
   const findings = findingsOf(panel);
   // A table's cell already says all there is to say of a metric that was not measured.
   const caveats = caveatsOf(figure, panel).filter(
-    ({ status }) => !(isTabular(figure) && status === "not measured"),
+    ({ status }) => !(isTabular(figure) && status === "unmeasured"),
   );
   return (
     <ul className={classes.footnotes}>
