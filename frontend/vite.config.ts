@@ -6,6 +6,11 @@ const server = "http://127.0.0.1:8000";
 
 export default defineConfig({
   plugins: [react()],
-  build: { outDir: "../backend/iolab/static", emptyOutDir: true, license: { fileName: "licenses.md" } },
+  build: {
+    outDir: "../backend/iolab/static",
+    emptyOutDir: true,
+    license: { fileName: "licenses.md" },
+    manifest: "manifest.json",
+  },
   server: { proxy: { "^/(api|healthz|sign-in)": { target: server, changeOrigin: false } } },
 });

@@ -94,6 +94,14 @@ def test_a_shared_set_is_listed_and_its_pages_are_accessible(page, study, sign_i
     drawn(page, 15)
     check_accessibility(page)
 
+    # Opened by its link, the page is handed its numbers before it asks for them.
+    page.reload()
+    drawn(page, 15)
+    fetched = page.evaluate(
+        "performance.getEntriesByType('resource').map(file => [file.name, file.initiatorType])"
+    )
+    assert [by for url, by in fetched if "/api/v1/result-sets/" in url] == ["link"]
+
 
 def test_dragging_zooms(page, study, sign_in):
     sign_in(page, study, "/explore?x=iodepth&kernel=5.4&engine=libaio")

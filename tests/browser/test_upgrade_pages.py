@@ -13,6 +13,19 @@ def enrol(api, name, **behaviour):
     return EnrolledUpgradingHost(api, token, seed=name, **behaviour)
 
 
+def test_the_form_offers_a_hosts_own_benchmarks_by_name(sandbox, page, sign_in, problems):
+    problems.expect("422")  # Until one is chosen.
+    with sandbox.api() as api:
+        enrol(api, "own-1", benchmarks=["pgbench"])
+        sign_in(page, sandbox, "/sweeps/new?host=own-1")
+        page.get_by_text("Own benchmark", exact=True).click()
+        page.get_by_role("checkbox", name="pgbench").check()
+        expect(fact(page, "Cases")).to_have_text("1")
+        click(page, "Start the sweep")
+        expect(rows(page, "Jobs").first).to_contain_text("pgbench")
+        api.post(f"/sweeps/{page.url.rpartition('/')[2]}/cancel").raise_for_status()
+
+
 def test_an_upgrade_goes_from_the_form_to_a_verdict_that_a_visitor_can_print(
     sandbox, page, new_page, sign_in, check_accessibility, problems
 ):

@@ -75,6 +75,7 @@ def test_a_public_set_hides_serials_hosts_and_whatever_is_outside_it(db, api, an
 
 def test_a_link_unfurls_with_title_and_verdict_only_if_public(db, api, anonymous, monkeypatch):
     monkeypatch.setattr(router, "index_html", lambda: "<head><title>iolab</title></head>")
+    monkeypatch.setattr(router, "preloads", lambda module: "")
     store(
         db,
         *(make_run(kernel=k, iops=iops + n) for k, iops in (("6.1", 1000), ("6.2", 800)) for n in range(3)),

@@ -11,7 +11,7 @@ from iolab.auth.models import Token, User
 from iolab.auth.schemas import PasswordChange, SessionOut, SignIn, SignInLink
 from iolab.errors import NotSignedInError
 from iolab.http.deps import DbSession
-from iolab.http.ui import serve_ui
+from iolab.http.ui import app_page
 from iolab.settings import get_settings
 
 router = APIRouter(tags=["session"])
@@ -46,7 +46,7 @@ def _sign_in(db: Session, user: User, source: Token | None, request: Request, re
 @pages.get("/sign-in")
 def follow_sign_in_link(request: Request, db: DbSession, token: str = "") -> Response:
     if not token:
-        return serve_ui("sign-in")
+        return app_page()
     link = service.use_up_token(db, "sign_in", token)
     signed_in = link or service.find_token(db, "session", request.cookies.get(session_cookie(), ""))
     response = RedirectResponse("/" if signed_in else "/?link=used", status.HTTP_303_SEE_OTHER)

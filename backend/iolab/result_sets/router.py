@@ -8,7 +8,7 @@ from pydantic import Field
 from iolab.auth.deps import MaybeUser, Operator, Viewer
 from iolab.errors import NotFoundError, NotSignedInError
 from iolab.http.deps import DbSession
-from iolab.http.ui import index_html
+from iolab.http.ui import index_html, preloads
 from iolab.result_sets import service
 from iolab.result_sets.schemas import ResultSetCreate, ResultSetDetail, ResultSetOut, Visibility
 from iolab.result_sets.unfurl import with_preview
@@ -16,6 +16,8 @@ from iolab.schemas import Request, RowId
 
 router = APIRouter(prefix="/result-sets", tags=["result sets"])
 pages = APIRouter(include_in_schema=False)
+
+_PAGE_MODULE = "src/features/result-sets/ResultSetPage.tsx"
 
 
 class RunsQuery(Request):
@@ -57,4 +59,8 @@ def result_set_page(set_id: str, db: DbSession, user: MaybeUser) -> HTMLResponse
     with suppress(NotSignedInError, NotFoundError):  # The page itself then says what is wrong.
         frozen = service.find(db, set_id, signed_in=bool(user))
         page = with_preview(page, service.summary(frozen, signed_in=False))
+        numbers = (
+            f'<link rel="preload" as="fetch" crossorigin href="/api/v1/result-sets/{frozen.id}?runs=false">'
+        )
+        page = page.replace("</head>", f"{numbers}{preloads(_PAGE_MODULE)}</head>")
     return HTMLResponse(page, headers={"Cache-Control": "no-store"})

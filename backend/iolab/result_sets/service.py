@@ -16,6 +16,7 @@ from iolab.compare.sides import side_cell_ids
 from iolab.db import Json, one_of
 from iolab.errors import NotFoundError, NotSignedInError, TooLargeError
 from iolab.hosts.models import Host
+from iolab.imports.models import ImportRow
 from iolab.result_sets.models import FrozenCell, FrozenRun, ResultSet
 from iolab.result_sets.redaction import Redactor, serials_of
 from iolab.result_sets.schemas import (
@@ -27,7 +28,7 @@ from iolab.result_sets.schemas import (
     Visibility,
 )
 from iolab.runs.ingest import JSON_FIELDS, PLAIN_FIELDS
-from iolab.runs.models import Cell, RunRow
+from iolab.runs.models import Cell, RevisedRun, RunRow
 from iolab.runs.queries import cell_tags, select_cells
 from iolab.settings import get_settings
 from iolab_agent.errors import InputError
@@ -196,7 +197,7 @@ def detail(
         dict(summary(frozen, signed_in=signed_in))
         | _redactor(frozen)({"notes": frozen.notes, "figures": figures, "runs": runs})
         | _redactor(frozen)({"comparison": comparison})
-        | {"since": _since(db, frozen.id, signed_in), "live": frozen.source if signed_in else None}
+        | {"since": _since(db, frozen, signed_in), "live": frozen.source if signed_in else None}
     )
 
 
@@ -218,7 +219,7 @@ def _runs(db: Session, set_id: str, cells: Sequence[int]) -> list[dict[str, Any]
     ]
 
 
-def _since(db: Session, set_id: str, signed_in: bool) -> SinceFrozen:
+def _since(db: Session, frozen: ResultSet, signed_in: bool) -> SinceFrozen:
     invalidated = FrozenRun.valid & RunRow.invalidated.is_not(None)
     query = sa.select(
         sa.func.count().filter(invalidated),
@@ -226,6 +227,13 @@ def _since(db: Session, set_id: str, signed_in: bool) -> SinceFrozen:
         sa.func.count().filter(RunRow.id.is_(None)),
         sa.func.array_agg(RunRow.invalidated.distinct()).filter(invalidated),
     ).outerjoin_from(FrozenRun, RunRow, RunRow.id == FrozenRun.run_id)
-    count, retagged, removed, reasons = db.execute(query.where(FrozenRun.set_id == set_id)).one()
+    # Runs go only with their import or their cell. Otherwise only those that were ever revised can differ.
+    withdrawn = sa.exists().where(ImportRow.withdrawn_at >= frozen.created_at)
+    gone = sa.exists().where(
+        FrozenCell.set_id == frozen.id, ~sa.exists().where(Cell.id == FrozenCell.cell_id, Cell.runs > 0)
+    )
+    if not db.scalar(sa.select(withdrawn | gone)):
+        query = query.where(FrozenRun.run_id.in_(sa.select(RevisedRun.run_id)))
+    count, retagged, removed, reasons = db.execute(query.where(FrozenRun.set_id == frozen.id)).one()
     reasons = (reasons or [])[:5] if signed_in else []
     return SinceFrozen(invalidated=count, retagged=retagged, removed=removed, reasons=reasons)
