@@ -25,7 +25,9 @@ from playwright.sync_api import sync_playwright
 
 from iolab.auth import service as auth
 from iolab.db import get_engine, new_session
+from iolab.local.addresses import reserved
 from iolab.local.postgres import Postgres
+from iolab.local.process import LOOPBACK
 from iolab.migrate import migrate
 from iolab.runs.summaries import refresh_cells
 from iolab.runs.tags import CellFinder
@@ -151,12 +153,13 @@ def measure(api: httpx.Client) -> bool:
 
 def main() -> int:
     argparse.ArgumentParser(description=__doc__).parse_args()
-    with tempfile.TemporaryDirectory() as home, socket.create_server(("127.0.0.1", 0)) as listener:
+    with tempfile.TemporaryDirectory() as home, reserved(LOOPBACK, 0) as listener:
+        listener.listen()
         postgres = Postgres(Path(home), Path(home) / "log", durable=False)
         os.environ |= {
             "IOLAB_DATABASE_URL": postgres.url,
             "IOLAB_REDIS_URL": f"unix://{home}/unused",
-            "IOLAB_PUBLIC_URL": f"http://127.0.0.1:{listener.getsockname()[1]}",
+            "IOLAB_PUBLIC_URL": f"http://{LOOPBACK}:{listener.getsockname()[1]}",
         }
         try:
             postgres.process.start()

@@ -155,8 +155,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         table = Path(folder, "runs.csv")
         write_history(table, arguments.rows)
-        small = time_import(str(table))
-        met.append(report("CSV", small, 15))
+        small = sorted((time_import(str(table)) for _ in range(3)), key=lambda cost: cost.seconds)[1]
+        met.append(report("CSV, the median of three", small, 15))
         write_history(table, arguments.rows * 10)
         met.append(report("CSV, ten times as long", time_import(str(table)), small.seconds * 12))
     sys.exit(0 if all(met) else 1)

@@ -1,6 +1,7 @@
 """Finds the sample that another is measured against."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from iolab.analysis.differences import bearing_settings, changed_settings
 from iolab.analysis.kernels import match_kernels
@@ -28,7 +29,7 @@ class Baselines:
         loose = ("iodepth", "numjobs") if "engine" in wanted else ()
         self._loose = [
             name
-            for name in kept
+            for name in in_order(kept)
             if name not in wanted
             and (is_setting(name) or name in loose or (loose and name.startswith(OPTION)))
         ]
@@ -46,8 +47,7 @@ class Baselines:
         own = sample.place.get("kernel")
         if not self._previous:
             return self._nearest(sample, self._values.get("kernel", own))
-        found = (self._nearest(sample, kernel) for kernel in self._earlier.get(own, []))
-        base = next((one for one in found if one), None)
+        base = next(filter(None, map(partial(self._nearest, sample), self._earlier.get(own, []))), None)
         if base and self.unlike(sample, base):
             # A stable release in between says more, if it ran under the same settings.
             first, last = (self._releases.index(str(one.place["kernel"])) for one in (base, sample))
@@ -58,10 +58,12 @@ class Baselines:
     def _nearest(self, sample: Sample, kernel: Value) -> Sample | None:
         place = {**sample.place, **self._values, "kernel": kernel}
         candidates = self._index.get(tuple(map(place.get, self._strict)), [])
+        if len(candidates) == 1:
+            return candidates[0]
         return min(candidates, key=lambda other: len(self.unlike(sample, other)), default=None)
 
     def unlike(self, sample: Sample, base: Sample) -> list[str]:
-        return in_order(name for name in self._loose if sample.place[name] != base.place[name])
+        return [name for name in self._loose if sample.place[name] != base.place[name]]
 
     def relative(self, sample: Sample) -> Relative | None:
         base = self.find(sample) if sample.boots else None

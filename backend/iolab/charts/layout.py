@@ -52,9 +52,12 @@ def best_samples(
 ) -> list[Sample]:
     """The best of each group that agrees on `kept`. A sound value beats any that failed a check."""
 
-    def merit(sample: Sample) -> tuple[bool, bool, float]:
-        sign = -1 if kinds[sample.metric].better == "lower" else 1
-        return bool(sample.sound), bool(sample.boots), sign * sample.level if sample.boots else sample.failed
+    sign = {metric: -1 if kind.better == "lower" else 1 for metric, kind in kinds.items()}
+
+    def merit(sample: Sample) -> tuple[int, float]:
+        if sample.sound or sample.suspect:
+            return 2 if sample.sound else 1, sign[sample.metric] * sample.level
+        return 0, sample.failed
 
     return [max(group, key=merit) for group in group_by(samples, kept).values()]
 

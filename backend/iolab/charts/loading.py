@@ -28,7 +28,7 @@ _CASE_FIELDS = ("workload", "engine", "rw", "block_size", "iodepth", "numjobs")
 _TAGS = (Cell.target_id, Cell.environment_id, Cell.case_id, Cell.direction, Cell.group)
 # The LIMIT keeps this a look-up for each cell: left to itself, the planner reads the whole table.
 _VALUES = """
-    SELECT cell, sound_values, suspect_values
+    SELECT cell, sound_values, suspect_values, median
     FROM unnest(%s::bigint[]) AS cell,
          LATERAL (SELECT * FROM summaries WHERE cell_id = cell AND metric = %s LIMIT 1) AS summary
 """
@@ -97,10 +97,15 @@ def load_selection(
         case_keys = {case_id: case.key for case_id, case in cases.items()}
         samples: dict[tuple[Value, ...], Sample] = {}
         members = []
-        for tags, cells in by_tags.items():
+        for (target, environment, case, direction, group), cells in by_tags.items():
             for metric, own in metric_of.items():
-                place = {**site_of[tags[:2]], **case_of[tags[2]], **stream_of[tags[3:]], **own}
-                new = Sample(place, metric, targets[tags[0]][1], case_keys[tags[2]], environments[tags[1]])
+                place = {
+                    **site_of[target, environment],
+                    **case_of[case],
+                    **stream_of[direction, group],
+                    **own,
+                }
+                new = Sample(place, metric, targets[target][1], case_keys[case], environments[environment])
                 members.append((samples.setdefault(tuple(place.values()), new), cells))
         values = read_values()
     for sample, cells in members:
@@ -190,8 +195,8 @@ def _add_cells(sample: Sample, cells: Iterable[Sequence[Any]], values: _ByCell) 
         sample.unsupported += unsupported
         sample.failed += failed
         sample.reason = reason or sample.reason
-        _, sound, suspect = values.get(cell, (cell, (), ()))
+        _, sound, suspect, median = values.get(cell, (cell, (), (), None))
         if sound:
-            sample.sound.setdefault(boot, []).extend(sound)
+            sample.add_sound(boot, sound, median)
         if suspect:
             sample.suspect.setdefault(boot, []).extend(suspect)

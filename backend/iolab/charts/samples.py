@@ -28,6 +28,11 @@ class Sample:
     _level: float | None = None
     _estimate: Estimate | None = None
 
+    def add_sound(self, boot: int, values: list[float], median: float) -> None:
+        """Keeps `values`. Most samples have one cell, whose stored median then is their level."""
+        self._level = None if self.sound else median
+        self.sound[boot] = self.sound[boot] + values if boot in self.sound else values
+
     @property
     def boots(self) -> dict[int, list[float]]:
         """Runs that failed a check count only if they are all there is."""
