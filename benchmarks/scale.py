@@ -207,14 +207,17 @@ def started(*processes: Process) -> Iterator[None]:
         yield
 
 
-def peak_memory_mib() -> float:
+def peak_memory_mib(replicas: int) -> float:
     """Of the API replicas and the worker together."""
     children = [
         pid for task in Path("/proc/self/task").iterdir() for pid in (task / "children").read_text().split()
     ]
-    statuses = (Path(f"/proc/{pid}/status").read_text() for pid in children)
-    ours = (status for status in statuses if status.startswith("Name:\tiolab\n"))
-    return sum(int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) for status in ours) / 1024
+    ours = [
+        pid for pid in children if re.search("gated_api|\0worker", Path(f"/proc/{pid}/cmdline").read_text())
+    ]
+    assert len(ours) == replicas + 1
+    statuses = (Path(f"/proc/{pid}/status").read_text() for pid in ours)
+    return sum(int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) for status in statuses) / 1024
 
 
 def measure(home: Path, run: dict[str, Any], seconds: float, replicas: int) -> tuple[float, dict[str, float]]:
@@ -240,7 +243,7 @@ def measure(home: Path, run: dict[str, Any], seconds: float, replicas: int) -> t
             beat_ms, before = agents["agent0"].cpu_ms_a_heartbeat(), sizes()
             job_ms = run_round(port, token, agents, Round(1, readers=0), seconds / 2).cpu_ms_an_upload
             rounds = [run_round(port, token, agents, Round(runs), seconds) for runs in RUNS_AN_UPLOAD]
-            memory = peak_memory_mib()
+            memory = peak_memory_mib(replicas)
     print(*(f"  {each}" for each in rounds), sep="\n")
     print(f"  the server's CPU, with no readers: {job_ms:.0f} ms a job, {beat_ms:.1f} ms a heartbeat")
     print(f"  peak memory of {replicas} replicas and the worker: {memory:.0f} MiB")
