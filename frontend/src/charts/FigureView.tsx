@@ -1,6 +1,6 @@
 import { Button, Title } from "@mantine/core";
 import { useElementSize, useMergedRef } from "@mantine/hooks";
-import { type ReactNode, useId, useLayoutEffect, useRef, useState } from "react";
+import { type ReactNode, useDeferredValue, useId, useLayoutEffect, useRef, useState } from "react";
 import { Empty } from "../ui/states";
 import { SyntheticTag } from "../ui/Tag";
 import classes from "./charts.module.css";
@@ -54,6 +54,8 @@ export function FigureView({ figure, table, actions, onZoom }: FigureProps) {
   const lines = !isTabular(figure) && figure.kind !== "bar";
   const oneLegend = new Set(panels.map(legendOf)).size === 1;
   const columns = columnsFor(figure, width);
+  // The first row of panels is on screen before the others are drawn.
+  const drawn = useDeferredValue(true, false) ? panels : panels.slice(0, columns);
   const knee = lines && panels.some((panel) => panel.lines.some((line) => line.knee));
   const save = (format: (typeof FORMATS)[number]) =>
     import("./export/save")
@@ -109,7 +111,7 @@ export function FigureView({ figure, table, actions, onZoom }: FigureProps) {
         style={{ gap: GAP, gridTemplateColumns: `repeat(${columns || 1}, minmax(0, 1fr))` }}
       >
         {width > 0 &&
-          panels.map((panel) => (
+          drawn.map((panel) => (
             <PanelView
               key={panel.title}
               {...{ figure, panel, onZoom }}
