@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from iolab.charts import wording
 from iolab.charts.baselines import Baselines
+from iolab.charts.contenders import Contest
 from iolab.charts.dimensions import (
     Value,
     dimension_label,
@@ -38,7 +39,9 @@ def build_figure(db: Session, spec: ChartSpec) -> Figure:
     for metric in metrics:
         if metric not in kinds:
             raise InputError(f"metric: no run has {metric!r}; choose from {', '.join(list(kinds)[:30])}.")
-    selection = load_selection(db, spec, metrics, choices(spec.where))
+    contest = Contest(spec.best_over, kinds[metrics[0]].better == "lower")
+    prunable = spec.best_over and len(metrics) == 1
+    selection = load_selection(db, spec, metrics, choices(spec.where), contest if prunable else None)
     if "block" not in selection.values("workload") and selection.samples:
         kinds["iops"] = kinds["iops"]._replace(label="Operations a second")
     x = "metric" if spec.kind == "distribution" else spec.x

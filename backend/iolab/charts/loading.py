@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from iolab.analysis.differences import bearing_settings
+from iolab.charts.contenders import CellsByTags, Contest, contenders
 from iolab.charts.dimensions import OPTION, SETTING, Coordinates, Value, key_of, varying
 from iolab.charts.samples import Sample, Selection
 from iolab.db import driver_cursor, id_array, one_of
@@ -27,11 +28,11 @@ _ByCell = Mapping[int, Sequence[Any]]
 _CASE_FIELDS = ("workload", "engine", "rw", "block_size", "iodepth", "numjobs")
 _TAGS = (Cell.target_id, Cell.environment_id, Cell.case_id, Cell.direction, Cell.group)
 # The LIMIT keeps this a look-up for each cell: left to itself, the planner reads the whole table.
-_VALUES = """
-    SELECT cell, sound_values, suspect_values, median
+_SUMMARIES = """
     FROM unnest(%s::bigint[]) AS cell,
          LATERAL (SELECT * FROM summaries WHERE cell_id = cell AND metric = %s LIMIT 1) AS summary
 """
+_MEDIANS, _VALUES = "median", "sound_values, suspect_values, median"
 _COUNTS = (Cell.sound + Cell.suspect, Cell.unsupported, Cell.failed, Cell.reason)
 
 
@@ -50,17 +51,26 @@ def matches(place: Coordinates, where: Mapping[str, list[str]]) -> bool:
     return all(key_of(place.get(name)) in keys for name, keys in where.items())
 
 
-def load_selection(
-    db: Session, filters: CellFilter, metrics: Sequence[str], where: Mapping[str, list[str]]
-) -> Selection:
+def _cells(db: Session, filters: CellFilter) -> CellsByTags:
     query = select_cells(db, filters, *_TAGS, Cell.id, Cell.boot_id, *_COUNTS).limit(MOST_CELLS + 1)
     rows = db.connection().execute(query).all()
     if len(rows) > MOST_CELLS:
         raise TooLargeError("That is too much for one chart: choose a host, an engine or a case.")
-    by_tags: defaultdict[tuple[Any, ...], list[Sequence[Any]]] = defaultdict(list)
+    by_tags: CellsByTags = defaultdict(list)
     for row in map(tuple, rows):
         by_tags[row[:5]].append(row[5:])
+    return by_tags
 
+
+def load_selection(
+    db: Session,
+    filters: CellFilter,
+    metrics: Sequence[str],
+    where: Mapping[str, list[str]],
+    contest: Contest | None = None,
+) -> Selection:
+    """With a `contest`, which takes one metric, samples that would lose it may be left out."""
+    by_tags = _cells(db, filters)
     hosts = sa.select(Target.id, Target.name, Host.name, Host.synthetic).join(Host)
     targets = {row[0]: row[1:] for row in db.execute(hosts.where(one_of(Target.id, {t[0] for t in by_tags})))}
     cases = {
@@ -70,19 +80,16 @@ def load_selection(
     sites = _sites({tags[:2] for tags in by_tags}, targets, environments)
     case_places = {case_id: case_coordinates(case) for case_id, case in cases.items()}
     if where:
-        by_tags = defaultdict(
-            list,
-            {
-                tags: cells
-                for tags, cells in by_tags.items()
-                if matches(sites[tags[:2]] | case_places[tags[2]] | _stream(tags[3:]), where)
-            },
-        )
+        by_tags = {
+            tags: cells
+            for tags, cells in by_tags.items()
+            if matches(sites[tags[:2]] | case_places[tags[2]] | _stream(tags[3:]), where)
+        }
     if not by_tags:
         return Selection([], {}, {}, synthetic=False)
 
     # Each part is cut down to the dimensions that vary once, not once a cell.
-    with _values(db, [cell[0] for cells in by_tags.values() for cell in cells], metrics) as read_values:
+    with _reading(db, _MEDIANS, by_tags, metrics if contest else ()) as read_medians:
         parts: list[dict[Any, dict[str, Value]]] = [
             {pair: sites[pair] for pair in dict.fromkeys(tags[:2] for tags in by_tags)},
             {case: case_places[case] for case in dict.fromkeys(tags[2] for tags in by_tags)},
@@ -94,17 +101,18 @@ def load_selection(
             {key: {name: place.get(name) for name in kept} for key, place in part.items()}
             for part, kept in zip(parts, differing, strict=True)
         )
+        if contest:
+            [medians] = read_medians().values()
+            by_tags = contenders(by_tags, medians, site_of, case_of, contest)
+
+    with _reading(db, _VALUES, by_tags, metrics) as read_values:
         case_keys = {case_id: case.key for case_id, case in cases.items()}
         samples: dict[tuple[Value, ...], Sample] = {}
         members = []
         for (target, environment, case, direction, group), cells in by_tags.items():
+            common = {**site_of[target, environment], **case_of[case], **stream_of[direction, group]}
             for metric, own in metric_of.items():
-                place = {
-                    **site_of[target, environment],
-                    **case_of[case],
-                    **stream_of[direction, group],
-                    **own,
-                }
+                place = common | own
                 new = Sample(place, metric, targets[target][1], case_keys[case], environments[environment])
                 members.append((samples.setdefault(tuple(place.values()), new), cells))
         values = read_values()
@@ -173,16 +181,18 @@ def _own_facts(environment: Environment, siblings: Sequence[Environment]) -> dic
 
 
 @contextmanager
-def _values(
-    db: Session, cells: list[int], metrics: Sequence[str]
+def _reading(
+    db: Session, columns: str, by_tags: CellsByTags, metrics: Sequence[str]
 ) -> Iterator[Callable[[], dict[str, _ByCell]]]:
-    """Gives a function that reads them. Until it is called, PostgreSQL works while the caller does."""
+    """Gives a function that reads summaries. Until it is called, PostgreSQL works while the caller does."""
     with ExitStack() as stack:
         # Sent as binary, which SQLAlchemy cannot ask for: as text, these numbers are slow to read.
         cursors = {metric: stack.enter_context(driver_cursor(db, binary=True)) for metric in metrics}
-        stack.enter_context(cursors[metrics[0]].connection.pipeline())
-        for metric, cursor in cursors.items():
-            cursor.execute(_VALUES, (id_array(cells), metric))
+        if cursors:
+            stack.enter_context(cursors[metrics[0]].connection.pipeline())
+            ids = id_array(cell[0] for cells in by_tags.values() for cell in cells)
+            for metric, cursor in cursors.items():
+                cursor.execute(f"SELECT cell, {columns} {_SUMMARIES}", (ids, metric))
         yield lambda: {
             metric: {row[0]: row for row in cursor.fetchall()} for metric, cursor in cursors.items()
         }
@@ -195,7 +205,7 @@ def _add_cells(sample: Sample, cells: Iterable[Sequence[Any]], values: _ByCell) 
         sample.unsupported += unsupported
         sample.failed += failed
         sample.reason = reason or sample.reason
-        _, sound, suspect, median = values.get(cell, (cell, (), (), None))
+        _, sound, suspect, median = values.get(cell, (cell, (), (), 0.0))
         if sound:
             sample.add_sound(boot, sound, median)
         if suspect:
