@@ -66,9 +66,8 @@ class Drawing:
         workload = constant.get("workload", self.selection.shared.get("workload"))
         by_kernel = self.x == "kernel" and "kernel" in differing
         marks = setting_marks(samples, self.kept) if by_kernel else []
-        marks += {
-            mark.finding_id: mark for sample in samples for mark in self._findings.get(sample, ())
-        }.values()
+        found = {mark.finding_id or 0: mark for sample in samples for mark in self._findings.get(sample, ())}
+        marks += [found[number] for number in sorted(found)]
         return Panel(
             title=title,
             conditions=wording.caption_of(unsaid, workload),
