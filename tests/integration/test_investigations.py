@@ -279,8 +279,8 @@ def test_what_cannot_be_done_is_said(db, api, anonymous, iolab):
     agent.boots = BOOTS | {"kernels": ["6.6.0"], "default_kernel": "6.6.0"}
     agent.report()
     confirm, control, *_ = plan(api, finding)["steps"]
-    assert (confirm["runs"], confirm["text"]) == (False, "To boot both sides, install 6.1.0 on the host.")
-    assert (control["runs"], control["text"]) == (True, "Boot 6.6.0 with iommu=off.")
+    assert (confirm["will_run"], confirm["text"]) == (False, "To boot both sides, install 6.1.0 on the host.")
+    assert (control["will_run"], control["text"]) == (True, "Boot 6.6.0 with iommu=off.")
     assert api.post("/investigations/plan", json={"finding_id": 1, "good": "--output=x"}).status_code == 422
 
 

@@ -137,3 +137,10 @@ def test_the_unit_of_a_metric_is_corrected_by_invalidating_the_runs_that_have_it
     wrong = {"kind": "invalidate", "runs": {"kernel": ["6.1"]}, "reason": "It was in ms"}
     api.post("/revisions", json=wrong).raise_for_status()
     assert checks_of("6.3", "ms") == []
+
+
+def test_an_engine_is_found_when_its_plus_is_not_escaped(db, api):
+    store(db, make_run(engine="io_uring"), make_run(engine="io_uring+sqpoll"))
+    assert [run["engine"] for run in api.get("/runs?engine=io_uring+sqpoll").json()["runs"]] == [
+        "io_uring+sqpoll"
+    ]

@@ -65,7 +65,7 @@ def test_both_kernels_are_booted_and_compared_and_nothing_is_pooled(db, api, ano
     assert (found["before"]["label"], found["before"]["runs"], found["after"]["runs"]) == (OLD, 3, 3)
     assert found["after"]["accounted"] == pytest.approx(0.97, abs=0.02)
     assert [one["stage"] for one in found["stages"]] == list(STAGES)
-    assert found["stages"][1]["change"] == pytest.approx(6000, rel=0.05)
+    assert found["stages"][1]["delta"] == pytest.approx(6000, rel=0.05)
     assert [one["name"] for one in found["functions"] if one["clear"]] == ["iommu_map", "old_helper"]
     assert "more in the block layer" in found["verdict"] and "iommu_map" in found["verdict"]
     assert (found["missing"], found["sweep"]["state"]) == ([], "done")
@@ -91,7 +91,7 @@ def test_without_reboots_each_side_is_traced_when_its_owner_boots_it(db, api, an
     assert agent.work() == []
     half = api.get(path).json()
     assert (half["before"]["runs"], half["after"]["runs"], half["verdict"]) == (3, 0, None)
-    assert (half["functions"][0]["name"], half["functions"][0]["change"]) == ("nvme_queue_rq", None)
+    assert (half["functions"][0]["name"], half["functions"][0]["delta"]) == ("nvme_queue_rq", None)
 
     agent.boot(kernel=NEW)
     api.post(path, json={}).raise_for_status()

@@ -120,7 +120,7 @@ def _print_plan(plan: InvestigationPlan) -> None:
     if plan.cases:
         print(_measuring(plan))
     for step in plan.steps:
-        print(printable(f"  {step.title}{'' if step.runs else ' (left out)'}: {step.text}"))
+        print(printable(f"  {step.title}{'' if step.will_run else ' (left out)'}: {step.text}"))
     if plan.cost:
         print(f"If every step is needed: {describe_cost(plan.cost.model_dump())}.", flush=True)
 

@@ -77,7 +77,7 @@ def sweep(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the cost, and submit nothing.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Schedule hosts x cases x repeats. Flags override the file or the preset.
+    """Submit hosts x boot profiles x cases x repeats. Flags override the file or the preset.
 
     Example: iolab sweep --engine libaio,io_uring --iodepth 1,32 --runtime 2s --wait
 

@@ -18,7 +18,7 @@ def describe_outlook(upgrade: dict[str, Any]) -> list[str]:
         f"Each host boots {upgrade['base']}, {upgrade['new']}, and that with the old settings, {times} each."
     ]
     if detectable := upgrade["detectable"]:
-        sizes = joined([f"{one['change']:.1%} in {TOLERANCE_LABELS[one['tolerance']]}" for one in detectable])
+        sizes = joined([f"{one['change']:.1%} in {TOLERANCE_LABELS[one['name']]}" for one in detectable])
         source = "the hosts' measured" if all(one["measured"] for one in detectable) else "assumed"
         lines.append(f"A loss of {sizes} would be detected 4 times in 5, given {source} noise.")
     return lines

@@ -99,6 +99,6 @@ def _print_comparison(found: TraceComparison) -> None:
 
 def _cells(shift: Shift, unit: str) -> list[str]:
     before, after, change = (
-        "-" if value is None else amount(value, unit) for value in (shift.before, shift.after, shift.change)
+        "-" if value is None else amount(value, unit) for value in (shift.before, shift.after, shift.delta)
     )
-    return [before, after, f"+{change}" if (shift.change or 0) > 0 else change, "yes" if shift.clear else ""]
+    return [before, after, f"+{change}" if (shift.delta or 0) > 0 else change, "yes" if shift.clear else ""]

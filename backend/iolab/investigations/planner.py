@@ -107,7 +107,7 @@ class _Planner:
             boots_commits=self._report.bisect is None or self._report.bisect.reboot,
         )
         steps = [self._confirm(question), self._control(question), self._between(question), self._commits()]
-        possible = any(step.runs for step in steps)
+        possible = any(step.will_run for step in steps)
         plan = InvestigationPlan(
             obstacle=None if possible else f"No step can run on host {finding.host}. {steps[0].text}",
             metric=finding.metric,
@@ -143,7 +143,7 @@ class _Planner:
                 for one in settings
                 if self._reasons[one.name] and not (iommu_is_set and is_iommu_request(one.name))
             ],
-            builds_commits=self._commits().runs,
+            builds_commits=self._commits().will_run,
             revisions=self._revisions,
             good=self._request.good,
             bad=self._request.bad,
@@ -290,7 +290,7 @@ class _Planner:
 
 
 def _step(stage: Stage, runs: bool, text: str) -> PlannedStep:
-    return PlannedStep(stage=stage, title=TITLES[stage], runs=runs, text=text)
+    return PlannedStep(stage=stage, title=TITLES[stage], will_run=runs, text=text)
 
 
 def _line_between(before: str, after: str, boots: BootAbilities) -> list[str]:

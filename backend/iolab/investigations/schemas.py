@@ -24,7 +24,7 @@ class InvestigationCreate(Request):
 class PlannedStep(Response):
     stage: Stage
     title: str
-    runs: bool
+    will_run: bool
     text: str = Field(description="What it will do, or why it will not run.")
 
 

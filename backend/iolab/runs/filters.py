@@ -17,7 +17,14 @@ from iolab_agent.wire.units import size_from_text
 T = TypeVar("T")
 Values = Annotated[list[T], Field(max_length=30_000)]
 Size = Annotated[Bytes, BeforeValidator(size_from_text)]
-Engine = Annotated[Name, AfterValidator(canonical_engine)]
+
+
+def _engine_in_url(text: str) -> str:
+    """A `+` that was not written as `%2B` arrives as a space."""
+    return canonical_engine(text.replace(" ", "+") if text.startswith("io_uring ") else text)
+
+
+Engine = Annotated[Name, AfterValidator(_engine_in_url)]
 
 
 class CellFilter(Request):

@@ -17,7 +17,7 @@ class DriveAtRisk(Response):
 
 
 class Detectable(Response):
-    tolerance: str
+    name: str = Field(description="Of the tolerance.")
     change: float = Field(description="A loss this large in any one case is told from noise 4 times in 5.")
     measured: bool = Field(description="Whether every host's noise was measured, rather than assumed.")
 

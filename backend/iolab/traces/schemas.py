@@ -25,7 +25,7 @@ class Shift(Response):
 
     before: float | None
     after: float | None
-    change: float | None = Field(description="After less before, in the same unit.")
+    delta: float | None = Field(description="After less before, in the same unit.")
     clear: bool = Field(description="Whether the change is beyond the spread of the runs and samples.")
 
 

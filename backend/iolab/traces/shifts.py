@@ -42,7 +42,7 @@ def function_shifts(before: Sequence[Profile], after: Sequence[Profile]) -> list
         shifts.append(FunctionShift(name=name, **_shift(old, new, _SAMPLING_ERRORS * sampling_error)))
 
     def size(one: FunctionShift) -> float:
-        return (one.before or one.after or 0) if one.change is None else abs(one.change)
+        return (one.before or one.after or 0) if one.delta is None else abs(one.delta)
 
     return sorted(shifts, key=lambda one: (not one.clear, -size(one)))[:_SHOWN_FUNCTIONS]
 
@@ -70,7 +70,7 @@ def _shift(old: Sequence[float], new: Sequence[float], least: float = 0) -> dict
     if change is not None and min(len(old), len(new)) > 1:
         error = sqrt(variance(old) / len(old) + variance(new) / len(new))
         clear = abs(change) > max(least, error * float(stdtrit(len(old) + len(new) - 2, 0.975)))
-    return {"before": before, "after": after, "change": change, "clear": clear}
+    return {"before": before, "after": after, "delta": change, "clear": clear}
 
 
 @dataclass

@@ -20,26 +20,24 @@ def verdict(stages: Sequence[StageShift], functions: Sequence[FunctionShift], un
 
 
 def _of_stages(stages: Sequence[StageShift]) -> str | None:
-    compared = sorted(
-        (one for one in stages if one.change is not None), key=lambda one: -abs(one.change or 0)
-    )
+    compared = sorted((one for one in stages if one.delta is not None), key=lambda one: -abs(one.delta or 0))
     if not compared:
         return None
     top = next((one for one in compared if one.clear), None)
     if top is None:
         return "No stage moved by more than its runs differ."
-    moved = f"An I/O spends {_moved(top.change, 'ns')} in {_place(top)}"
+    moved = f"An I/O spends {_moved(top.delta, 'ns')} in {_place(top)}"
     if top is compared[0]:
         return f"{moved}, the stage that moved most."
     return f"{moved}. A larger change in {_place(compared[0])} is within the spread of its runs."
 
 
 def _of_functions(functions: Sequence[FunctionShift], unit: str | None) -> str | None:
-    if not unit or not functions or (first := functions[0]).change is None:
+    if not unit or not functions or (first := functions[0]).delta is None:
         return None
     if not first.clear:
         return "No function's cost moved clearly."
-    return f"Of the functions, {first.name} stands out: it costs {_moved(first.change, unit)} for each I/O."
+    return f"Of the functions, {first.name} stands out: it costs {_moved(first.delta, unit)} for each I/O."
 
 
 def _place(stage: StageShift) -> str:

@@ -43,9 +43,9 @@ def outlook(
             noise = noise_of(alike, own)
             noise = noise if noise.measured else noise_of(load_cells(db, place, [own[0].metric]), own[:1])
             found = reach(noise, Effort(len(rounds), min(rounds)), own[0], intervals)
-            others = detectable.get(name, Detectable(tolerance=name, change=0, measured=True))
+            others = detectable.get(name, Detectable(name=name, change=0, measured=True))
             detectable[name] = Detectable(
-                tolerance=name,
+                name=name,
                 change=max(others.change, found.detectable),
                 measured=others.measured and noise.measured,
             )

@@ -2189,8 +2189,11 @@ export interface components {
         };
         /** Detectable */
         Detectable: {
-            /** Tolerance */
-            tolerance: string;
+            /**
+             * Name
+             * @description Of the tolerance.
+             */
+            name: string;
             /**
              * Change
              * @description A loss this large in any one case is told from noise 4 times in 5.
@@ -2730,10 +2733,10 @@ export interface components {
             /** After */
             after: number | null;
             /**
-             * Change
+             * Delta
              * @description After less before, in the same unit.
              */
-            change: number | null;
+            delta: number | null;
             /**
              * Clear
              * @description Whether the change is beyond the spread of the runs and samples.
@@ -3578,8 +3581,8 @@ export interface components {
             stage: "confirm" | "control" | "kernels" | "commits" | "verify";
             /** Title */
             title: string;
-            /** Runs */
-            runs: boolean;
+            /** Will Run */
+            will_run: boolean;
             /**
              * Text
              * @description What it will do, or why it will not run.
@@ -4429,10 +4432,10 @@ export interface components {
             /** After */
             after: number | null;
             /**
-             * Change
+             * Delta
              * @description After less before, in the same unit.
              */
-            change: number | null;
+            delta: number | null;
             /**
              * Clear
              * @description Whether the change is beyond the spread of the runs and samples.

@@ -91,9 +91,9 @@ function Plan({ plan }: { plan: Schemas["InvestigationPlan"] }) {
       )}
       {plan.steps.length > 0 && (
         <List type="ordered" size="sm" spacing={4} pr="md">
-          {plan.steps.map(({ stage, title, runs, text }) => (
-            <List.Item key={stage} c={runs ? undefined : "dimmed"}>
-              <b>{runs ? title : `${title} (left out)`}.</b> {text}
+          {plan.steps.map(({ stage, title, will_run, text }) => (
+            <List.Item key={stage} c={will_run ? undefined : "dimmed"}>
+              <b>{will_run ? title : `${title} (left out)`}.</b> {text}
             </List.Item>
           ))}
         </List>

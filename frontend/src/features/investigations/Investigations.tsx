@@ -84,7 +84,7 @@ function Origin({ investigation }: { investigation: Investigation }) {
 
 function Account({ investigation }: { investigation: Investigation }) {
   const { id, plan, steps, conclusion, doing, state } = investigation;
-  const leftOut = plan.steps.filter(({ runs }) => !runs);
+  const leftOut = plan.steps.filter(({ will_run }) => !will_run);
   return (
     <>
       <Notice tone={state === "stopped" ? "warn" : "info"} role="status">

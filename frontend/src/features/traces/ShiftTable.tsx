@@ -17,7 +17,7 @@ export function ShiftTable({ label, title, unit, rows, code }: Props) {
     rows.flatMap(({ before, after }) => [before, after]),
     unit,
   );
-  const compared = rows.some(({ change }) => change !== null);
+  const compared = rows.some(({ delta }) => delta !== null);
   return (
     <DataTable
       label={label}
@@ -34,13 +34,13 @@ export function ShiftTable({ label, title, unit, rows, code }: Props) {
         compared && {
           title: "Change",
           kind: "num",
-          cell: ({ change, clear }) =>
+          cell: ({ delta, clear }) =>
             clear ? (
-              <b>{formatShift(change, unit)}</b>
+              <b>{formatShift(delta, unit)}</b>
             ) : (
               <span className="muted">
-                {change !== null && <small className={classes.unclear}>unclear</small>}{" "}
-                {formatShift(change, unit)}
+                {delta !== null && <small className={classes.unclear}>unclear</small>}{" "}
+                {formatShift(delta, unit)}
               </span>
             ),
         },

@@ -9,7 +9,7 @@ export function Outlook({ upgrade }: { upgrade: Schemas["UpgradePlan"] }) {
   const [fewest, most] = [Math.min(...boots), Math.max(...boots)];
   const sizes = TOLERANCES.flatMap(({ name, label }) =>
     upgrade.detectable
-      .filter(({ tolerance }) => tolerance === name)
+      .filter((one) => one.name === name)
       .map(({ change }) => `${(change * 100).toFixed(1)}% in ${label.replace("Th", "th")}`),
   );
   const measured = upgrade.detectable.every((one) => one.measured);
