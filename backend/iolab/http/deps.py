@@ -1,6 +1,8 @@
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
 from typing import Annotated
 
+import sqlalchemy as sa
 from anyio import Semaphore
 from anyio.lowlevel import RunVar
 from fastapi import Depends
@@ -29,8 +31,13 @@ TRANSFER = Depends(_queue(POOL_SIZE // 2))
 
 
 def _session(turn: Annotated[None, _TURN]) -> Iterator[Session]:
-    with new_session() as db:
+    db = new_session()
+    try:
         yield db
+    finally:
+        # The answer has been sent. To fail now, as PostgreSQL stops, would reset the client's connection.
+        with suppress(sa.exc.OperationalError):
+            db.close()
 
 
 DbSession = Annotated[Session, Depends(_session)]
