@@ -114,7 +114,7 @@ def one_of(column: InstrumentedAttribute[Any], values: Iterable[object]) -> sa.C
     return column == sa.any_(sa.literal(list(values), ARRAY(column.type)))
 
 
-def id_array(ids: Iterable[int]) -> str:
+def id_array(ids: Iterable[int | str]) -> str:
     """A parameter for PostgreSQL to read as an array. The driver takes ten times as long to spell it out."""
     return "{" + ",".join(map(str, ids)) + "}"
 

@@ -1,7 +1,6 @@
 """Finds the sample that another is measured against."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from iolab.analysis.differences import bearing_settings, changed_settings
 from iolab.analysis.kernels import match_kernels
@@ -47,7 +46,8 @@ class Baselines:
         own = sample.place.get("kernel")
         if not self._previous:
             return self._nearest(sample, self._values.get("kernel", own))
-        base = next(filter(None, map(partial(self._nearest, sample), self._earlier.get(own, []))), None)
+        found = (self._nearest(sample, kernel) for kernel in self._earlier.get(own, []))
+        base = next((one for one in found if one), None)
         if base and self.unlike(sample, base):
             # A stable release in between says more, if it ran under the same settings.
             first, last = (self._releases.index(str(one.place["kernel"])) for one in (base, sample))

@@ -26,9 +26,8 @@ def contenders(
     """Leaves out only what surely loses. The samples made of the rest decide who wins."""
     # Tags with equal coordinates are pooled, so their own level says nothing.
     lone_sites, lone_cases = _lone(sites), _lone(cases)
-    numbers: dict[Hashable, int] = {}
     kinds = {
-        case: numbers.setdefault(tuple(v for n, v in place.items() if n not in contest.over), len(numbers))
+        case: tuple(value for name, value in place.items() if name not in contest.over)
         for case, place in cases.items()
     }
     kept = set()

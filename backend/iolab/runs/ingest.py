@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from iolab.db import driver_cursor, one_of
+from iolab.db import driver_cursor, id_array, one_of
 from iolab.runs.models import MetricRow, RunRow
 from iolab.runs.summaries import refresh_cells
 from iolab.runs.tags import CellFinder
@@ -51,8 +51,7 @@ def store_runs(db: Session, runs: Iterable[Run], origin: Origin) -> int:
 
 def cells_of_runs(db: Session, ids: Iterable[UUID]) -> dict[UUID, int]:
     """The cell of each of these runs that is stored."""
-    # Spelled out here, because the driver takes ten times as long to do it.
-    array = "{" + ",".join(run_id.hex for run_id in ids) + "}"
+    array = id_array(run_id.hex for run_id in ids)
     query = "SELECT id, cell_id FROM runs WHERE id = ANY(%s::uuid[])"
     return dict(db.connection().exec_driver_sql(query, (array,)).all())
 
