@@ -1,5 +1,6 @@
 """Control groups of the test's own, for limits that really hold."""
 
+import errno
 import os
 import threading
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from iolab_agent.host.stack import storage_of
+from tests.support.waiting import wait_until
 
 
 @contextmanager
@@ -30,7 +32,18 @@ def own_cgroup(controller, limits):
         yield lambda name, value: (group / name).write_text(value)
     finally:
         (parent / "tasks").write_text(str(os.getpid()))
+        # A thread that Python has joined is still in the group until the kernel has ended it.
+        wait_until(lambda: _removed(group), 30)
+
+
+def _removed(group):
+    try:
         group.rmdir()
+    except OSError as error:
+        if error.errno != errno.EBUSY:
+            raise
+        return False
+    return True
 
 
 def read_limit(device, iops):

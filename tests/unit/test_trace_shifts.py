@@ -23,7 +23,7 @@ def test_sampling_alone_seldom_makes_one_of_300_functions_clear():
 def test_a_function_of_one_percent_that_doubles_comes_first(seed):
     random = np.random.default_rng(seed)
     first = function_shifts(side(MANY, random), side(MANY | {"[engine];f16": 125}, random))[0]
-    assert (first.name, first.clear, first.change) == ("f16", True, pytest.approx(62.5, rel=0.3))
+    assert (first.name, first.clear, first.delta) == ("f16", True, pytest.approx(62.5, rel=0.3))
 
 
 def test_one_run_a_side_is_never_clear():

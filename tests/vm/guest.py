@@ -64,7 +64,9 @@ class Guest:
         self.uefi = uefi
         self._shell, theirs = socket.socketpair()
         options = [
-            f"-machine q35 -accel tcg -cpu qemu64 -smp {CPUS} -m 1024 -nodefaults -display none",
+            f"-machine q35 -cpu qemu64 -smp {CPUS} -m 1024 -nodefaults -display none",
+            # With a thread for each CPU, QEMU 7 can run code that Linux has just patched away: a panic.
+            "-accel tcg,thread=single",
             "-device intel-iommu,intremap=on -monitor pipe:monitor",
             "-chardev file,id=console,path=console.log,append=on -serial chardev:console",
             # UEFI reads keys from the first two ports, and any key holds systemd-boot at its menu.
