@@ -255,7 +255,7 @@ def fill(api: Api, host: SyntheticHost) -> str:
     api("POST", "sweeps", SWEEP | {"boots": [{"kernel": list(IOPS)}], "boots_per_profile": 2, "repeats": 3})
     host.work()
     api("POST", "imports", files={"files": ("synthetic.csv", CSV)})
-    retag = {"kind": "retag", "runs": {"host": ["synthetic-import"]}, "tags": {"iommu": "off"}}
+    retag = {"kind": "retag", "filters": {"host": ["synthetic-import"]}, "tags": {"iommu": "off"}}
     api("POST", "revisions", retag | {"reason": "Synthetic."})
     finding = api("GET", f"findings?host={HOST}")[0]["id"]
     api("POST", f"findings/{finding}/comments", {"text": "Synthetic."})

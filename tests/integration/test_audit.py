@@ -40,7 +40,7 @@ def test_it_tells_who_scheduled_cancelled_invalidated_and_published(db, api, ano
     assert news(details=True) == ['ada scheduled sweep 1: repeats=1 hosts=lab1 cases=[{"engine":"psync"}]']
     api.patch("/sweeps/1", json={"paused": "no"})
     api.post("/sweeps/1/cancel")
-    api.post("/revisions", json={"kind": "invalidate", "runs": {"host": ["lab1"]}, "reason": "Fan failed"})
+    api.post("/revisions", json={"kind": "invalidate", "filters": {"host": ["lab1"]}, "reason": "Fan failed"})
     api.post("/revisions/1/undo")
     shared = api.post("/result-sets", json={"public": True}).json()["id"]
     api.patch(f"/result-sets/{shared}", json={"public": False})

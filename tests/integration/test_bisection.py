@@ -78,7 +78,7 @@ def test_the_commit_that_slows_the_io_is_named_through_restarts(throttle, db, ap
         sweep = submit(api, target="disk", runtime_s=0.2, ramp_s=0.1, repeats=4)
         wait_until(lambda: sweep_of(api, sweep)["state"] == "done")  # noqa: B023
         runs = {"sweep": [sweep["id"]]}
-        retag = {"kind": "retag", "runs": runs, "reason": "test", "tags": {"kernel": release}}
+        retag = {"kind": "retag", "filters": runs, "reason": "test", "tags": {"kernel": release}}
         api.post("/revisions", json=retag).raise_for_status()
     [finding] = api.get("/findings", params={"metric": "iops"}).json()
     calls.write_text("")

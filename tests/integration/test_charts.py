@@ -96,7 +96,7 @@ def test_unlike_runs_are_never_pooled_and_the_difference_is_named(db, api, one, 
     assert named not in drawn[100]
 
 
-def test_a_changed_setting_is_marked_and_qualifies_the_verdict(db, api):
+def test_a_changed_setting_is_marked_and_qualifies_the_summary(db, api):
     store(
         db, *repeats(1000, kernel="6.6.15", iommu="off"), *repeats(700, kernel="6.6.20", iommu="translated")
     )
@@ -104,8 +104,8 @@ def test_a_changed_setting_is_marked_and_qualifies_the_verdict(db, api):
     assert [(m["x"], m["text"]) for m in figure["panels"][0]["marks"]] == [
         ("6.6.20", "iommu off → translated")
     ]
-    assert "30.0% lower" in figure["verdict"]
-    assert "a setting changed too" in figure["verdict"]
+    assert "30.0% lower" in figure["summary"]
+    assert "a setting changed too" in figure["summary"]
     relative = points(figure)["IOMMU translated", "6.6.20"]["relative"]
     assert (relative["ratio"], relative["to"]) == (pytest.approx(0.7), "6.6.15 · IOMMU off")
 
@@ -200,8 +200,8 @@ def test_of_many_kinds_of_case_the_commonest_is_drawn_until_a_filter_asks_for_mo
 def test_no_engine_is_called_the_quickest_for_having_run_at_a_lower_depth(db, api):
     store(db, make_run(engine="libaio", iodepth=1, p99_ns=900_000))
     store(db, make_run(engine="io_uring", iodepth=64, p99_ns=5_000_000))
-    assert get(api, "/figure", x="iodepth", metric="p99_ns")["verdict"] is None
-    assert get(api, "/figure", x="iodepth")["verdict"].startswith("Highest IOPS")
+    assert get(api, "/figure", x="iodepth", metric="p99_ns")["summary"] is None
+    assert get(api, "/figure", x="iodepth")["summary"].startswith("Highest IOPS")
 
 
 def test_a_facet_is_counted_under_the_other_filters(db, api):
@@ -227,8 +227,8 @@ def test_engines_are_ranked_within_the_budget_and_ties_are_called_ties(db, api):
     (ranking,) = get(api, "/engine-advice", max_latency_ns=100_000)["rankings"]
     ranks = [(row["engine"], row["rank"]) for row in ranking["engines"]]
     assert ranks == [("libaio", 1), ("io_uring", 1), ("psync", 3), ("posixaio", None)]
-    assert ranking["verdict"] == "libaio and io_uring tie."
-    assert get(api, "/engine-advice")["rankings"][0]["verdict"] == "Use io_uring at depth 64."
+    assert ranking["summary"] == "libaio and io_uring tie."
+    assert get(api, "/engine-advice")["rankings"][0]["summary"] == "Use io_uring at depth 64."
 
 
 def test_the_demo_is_labelled_holds_the_iommu_trap_and_leaves_nothing_behind(db, api, iolab):

@@ -25,7 +25,7 @@ def printed(process):
 
 
 def revise(api, kind, runs, **more):
-    response = api.post("/revisions", json={"kind": kind, "runs": runs, "reason": "test", **more})
+    response = api.post("/revisions", json={"kind": kind, "filters": runs, "reason": "test", **more})
     assert response.status_code == 201, response.text
 
 
@@ -38,7 +38,7 @@ def regression(db, api):
 
 
 def test_a_finding_says_what_moved_why_and_how_sure_it_is(regression):
-    assert regression["verdict"] == (
+    assert regression["summary"] == (
         "IOPS fell by 20% for io_uring and libaio at depth 8 to 32 (4 cases) from 6.1.0 to 6.6.0; "
         "the kernel is the cause, probably in the block layer or the driver."
     )
@@ -98,7 +98,7 @@ def test_a_retag_confounds_a_finding_and_a_control_boot_settles_it(db, api, regr
     assert not report["sendable"]
     assert "cannot tell the kernel from iommu" in report["text"]
     assert (settled["id"], settled["cause"]) == (regression["id"], "environment")
-    assert "because iommu changed from off to translated" in settled["verdict"]
+    assert "because iommu changed from off to translated" in settled["summary"]
 
 
 def test_runs_that_failed_a_check_raise_no_finding(db, api):
@@ -166,7 +166,7 @@ def test_a_report_links_to_its_frozen_runs_and_freezes_them_once(api, regression
 
     frozen = api.get(f"/result-sets/{first.rpartition('/r/')[2].strip()}").json()
     assert first == second
-    assert (frozen["verdict"], len(frozen["runs"])) == (regression["verdict"], 32)
+    assert (frozen["summary"], len(frozen["runs"])) == (regression["summary"], 32)
 
 
 def test_a_metric_that_is_not_watched_is_analysed_on_request(db, api):
@@ -228,4 +228,4 @@ def test_both_directions_of_a_mixed_case_count_as_one_case(db, api):
         for direction in ("read", "write"):
             measure(db, kernel, speed, engines=["libaio"], rw="randrw", direction=direction)
     [finding] = api.get("/findings").json()
-    assert len(finding["series"]) == 4 and "(2 cases)" in finding["verdict"]
+    assert len(finding["series"]) == 4 and "(2 cases)" in finding["summary"]

@@ -101,8 +101,8 @@ def test_the_control_turns_the_iommu_story_into_environment(db, api, anonymous, 
     assert (settled["id"], settled["cause"], settled["state"]) == (finding["id"], "environment", "confirmed")
     assert [setting["name"] for setting in settled["settings"]] == ["iommu", OPTION]
     assert len(settled["series"]) == 4 and "left out 2 cases" in settled["caveats"][0]
-    assert "iommu changed from off to translated" in settled["verdict"]
-    assert "6.6.20 is built with CONFIG_INTEL_IOMMU_DEFAULT_ON=y" in settled["verdict"]
+    assert "iommu changed from off to translated" in settled["summary"]
+    assert "6.6.20 is built with CONFIG_INTEL_IOMMU_DEFAULT_ON=y" in settled["summary"]
     assert "Of the change, iommu explains 100%" in iolab("finding", finding["id"]).stdout
     assert "It is not the kernel" in iolab("investigation", 1, "--wait").stdout
 

@@ -16,7 +16,7 @@ def share(api, **body):
 
 
 def revise(api, kind, runs, **body):
-    assert api.post("/revisions", json={"kind": kind, "runs": runs, **body}).status_code == 201
+    assert api.post("/revisions", json={"kind": kind, "filters": runs, **body}).status_code == 201
 
 
 def test_share_freezes_the_matching_runs(db, api, iolab):

@@ -95,7 +95,7 @@ def test_a_bad_filter_is_named(api, name):
 def test_invalidating_can_be_undone(db, api):
     outlier = make_run(id=uuid4(), iops=1)
     store(db, make_run(iops=10), outlier)
-    body = {"kind": "invalidate", "runs": {"run": [str(outlier.id)]}, "reason": "Backup was running"}
+    body = {"kind": "invalidate", "filters": {"run": [str(outlier.id)]}, "reason": "Backup was running"}
     revision = api.post("/revisions", json=body).json()
     assert iops_summaries(db) == [([10], [], 10)]
     assert [run["invalidated"] for run in listed(api)] == ["Backup was running", None]
@@ -107,7 +107,7 @@ def test_retagging_moves_runs_and_is_undone_newest_first(db, api):
     store(db, make_run(kernel="6.1", iops=1), make_run(kernel="6.2", iops=3))
 
     def retag(kernel, **tags):
-        body = {"kind": "retag", "runs": {"kernel": [kernel]}, "tags": tags}
+        body = {"kind": "retag", "filters": {"kernel": [kernel]}, "tags": tags}
         return api.post("/revisions", json=body).raise_for_status().json()["id"]
 
     merged = retag("6.1", iommu="off"), retag("6.2", iommu="off", host="lab2")
@@ -123,7 +123,9 @@ def test_retagging_moves_runs_and_is_undone_newest_first(db, api):
 
 def test_an_empty_filter_revises_nothing(db, api):
     store(db, make_run())
-    assert api.post("/revisions", json={"kind": "invalidate", "runs": {}, "reason": "x"}).status_code == 422
+    assert (
+        api.post("/revisions", json={"kind": "invalidate", "filters": {}, "reason": "x"}).status_code == 422
+    )
     assert listed(api)[0]["invalidated"] is None
 
 
@@ -134,7 +136,7 @@ def test_the_unit_of_a_metric_is_corrected_by_invalidating_the_runs_that_have_it
 
     assert checks_of("6.1", "s") == []
     assert checks_of("6.2", "ms")[0]["status"] == "failed"
-    wrong = {"kind": "invalidate", "runs": {"kernel": ["6.1"]}, "reason": "It was in ms"}
+    wrong = {"kind": "invalidate", "filters": {"kernel": ["6.1"]}, "reason": "It was in ms"}
     api.post("/revisions", json=wrong).raise_for_status()
     assert checks_of("6.3", "ms") == []
 

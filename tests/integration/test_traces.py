@@ -67,7 +67,7 @@ def test_both_kernels_are_booted_and_compared_and_nothing_is_pooled(db, api, ano
     assert [one["stage"] for one in found["stages"]] == list(STAGES)
     assert found["stages"][1]["delta"] == pytest.approx(6000, rel=0.05)
     assert [one["name"] for one in found["functions"] if one["clear"]] == ["iommu_map", "old_helper"]
-    assert "more in the block layer" in found["verdict"] and "iommu_map" in found["verdict"]
+    assert "more in the block layer" in found["summary"] and "iommu_map" in found["summary"]
     assert (found["missing"], found["sweep"]["state"]) == ([], "done")
     assert "iommu_map" in [frame["name"] for frame in api.get(f"{path}/stacks").json()]
     assert measurements(db) == untouched
@@ -90,7 +90,7 @@ def test_without_reboots_each_side_is_traced_when_its_owner_boots_it(db, api, an
     assert note.startswith(f"{NEW} cannot be traced") and "boot it yourself" in note
     assert agent.work() == []
     half = api.get(path).json()
-    assert (half["before"]["runs"], half["after"]["runs"], half["verdict"]) == (3, 0, None)
+    assert (half["before"]["runs"], half["after"]["runs"], half["summary"]) == (3, 0, None)
     assert (half["functions"][0]["name"], half["functions"][0]["delta"]) == ("nvme_queue_rq", None)
 
     agent.boot(kernel=NEW)

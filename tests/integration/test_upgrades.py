@@ -73,7 +73,7 @@ def test_a_config_default_is_found_undone_and_blamed_on_the_hosts_that_have_it(a
     assert shared.returncode == 1
     link = json.loads(shared.stdout)["url"]
     api.post(
-        "/revisions", json={"kind": "invalidate", "reason": "x", "runs": {"host": ["db1"]}}
+        "/revisions", json={"kind": "invalidate", "reason": "x", "filters": {"host": ["db1"]}}
     ).raise_for_status()
     assert verdict(api, host="db2")["verdict"] == "unchanged" != verdict(api)["verdict"] != "regression"
     path = f"/result-sets/{link.rpartition('/')[2]}"

@@ -30,7 +30,7 @@ from tools.reference import options
 
 VERSIONS = PROJECT / "tests/fixtures/versions"
 # Where a run came from, which an import into another server does not keep.
-ORIGIN = ("sweep_id", "job_id", "import_file_id")
+ORIGIN = ("sweep_id", "job_id", "import_id")
 
 
 @pytest.fixture(params=sorted(VERSIONS.iterdir()), ids=lambda folder: folder.name)

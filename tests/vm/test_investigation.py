@@ -26,7 +26,7 @@ def test_a_confounded_finding_leads_to_the_control_boots_that_settle_it(lab):
     lab.grant(GRANTS)
     # The noise of other tests' runs would join this finding.
     if lab.get("/runs", host=HOST)["total"]:
-        earlier = {"kind": "invalidate", "runs": {"host": [HOST]}, "reason": "Of another test"}
+        earlier = {"kind": "invalidate", "filters": {"host": [HOST]}, "reason": "Of another test"}
         lab.api.post("/revisions", json=earlier).raise_for_status()
     old, new = lab.kernels
     # The scratch directory is on virtio, which is never translated.

@@ -62,7 +62,7 @@ def advise(db: Session, query: AdviceQuery) -> EngineAdvice:
             engine = own[0].place.get("engine", selection.shared.get("engine"))
             choices.append(_choose(cases, query, None if engine is None else str(engine), tunable))
         engines = _rank(choices)
-        rankings.append(Ranking(title=title(group[0].place), verdict=_verdict(engines), engines=engines))
+        rankings.append(Ranking(title=title(group[0].place), summary=_summary(engines), engines=engines))
     return EngineAdvice(
         host=next(iter(filters.host), None),
         kernel=next(iter(filters.kernel), None),
@@ -120,7 +120,7 @@ def _rank(choices: Sequence[tuple[RankedEngine, Sample | None]]) -> list[RankedE
     return [row for row, _ in running] + [row for row, rate in choices if not rate]
 
 
-def _verdict(engines: Sequence[RankedEngine]) -> str:
+def _summary(engines: Sequence[RankedEngine]) -> str:
     first = [row for row in engines if row.rank == 1]
     names = [row.throughput.x for row in first]
     if not first:

@@ -72,7 +72,7 @@ def build_figure(db: Session, spec: ChartSpec) -> Figure:
         # One value on the x axis makes no line.
         kind="bar" if spec.kind == "line" and len(axis.ticks) == 1 else spec.kind,
         title=spec.title or wording.title_of(spec, kinds),
-        verdict=_verdict(spec, selection, visible, kept, roles, kinds),
+        summary=_summary(spec, selection, visible, kept, roles, kinds),
         caption=wording.caption_of(selection.shared, selection.shared.get("workload")),
         method=_method(spec, visible),
         notes=list(dict.fromkeys(drawing.notes)),
@@ -90,7 +90,7 @@ def _method(spec: ChartSpec, samples: Sequence[Sample]) -> str:
     return wording.baseline_of(spec) + wording.method_of(spec, samples)
 
 
-def _verdict(
+def _summary(
     spec: ChartSpec,
     selection: Selection,
     samples: Sequence[Sample],
@@ -101,10 +101,10 @@ def _verdict(
     if spec.kind in ("distribution", "throughput") or not samples:
         return None
     if spec.x == "kernel" and "kernel" in kept:
-        return wording.kernel_verdict(selection, samples, kept, kinds)
+        return wording.kernel_summary(selection, samples, kept, kinds)
     if roles.panel or "metric" in kept:
         return None
-    return wording.leader_verdict(samples, kept, kinds[samples[0].metric])
+    return wording.leader_summary(samples, kept, kinds[samples[0].metric])
 
 
 def _what_fits(groups: list[list[Sample]]) -> list[list[Sample]]:

@@ -89,7 +89,7 @@ class Figure(Response):
     spec: ChartSpec
     kind: Kind
     title: str
-    verdict: str | None
+    summary: str | None
     caption: str = Field(description="Host, drive, case and settings.")
     method: str
     notes: list[str]
@@ -136,7 +136,7 @@ class RankedEngine(Response):
 
 class Ranking(Response):
     title: str
-    verdict: str
+    summary: str
     engines: list[RankedEngine]
 
 

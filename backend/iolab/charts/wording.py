@@ -1,4 +1,4 @@
-"""The words around a figure: title, caption, method and verdict."""
+"""The words around a figure: title, caption, method and summary."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -132,7 +132,7 @@ def _span(counts: list[int], noun: str) -> str:
     return f"{least if least == most else f'{least} to {most}'} {noun}{'s' if most > 1 else ''}"
 
 
-def kernel_verdict(
+def kernel_summary(
     selection: Selection, samples: Sequence[Sample], kept: Sequence[str], kinds: Mapping[str, MetricKind]
 ) -> str | None:
     """The largest clear step for the worse between two kernels, or else for the better."""
@@ -172,7 +172,7 @@ def kernel_verdict(
     return f"No clear difference of {DEFAULT_THRESHOLD:.0%} or more from one kernel to the next."
 
 
-def leader_verdict(samples: Sequence[Sample], kept: Sequence[str], kind: MetricKind) -> str | None:
+def leader_summary(samples: Sequence[Sample], kept: Sequence[str], kind: MetricKind) -> str | None:
     """Which engine does best, among samples of one panel and one metric."""
     sound = [sample for sample in samples if sample.sound and sample.level > 0]
     if kind.better == "neither" or len({sample.place.get("engine") for sample in sound}) < 2:

@@ -102,7 +102,7 @@ def _headline(finding: FindingOut) -> str:
         "synthetic data" if finding.synthetic else None,
     ]
     title = f"#{finding.id} {finding.host}: {', '.join(label for label in labels if label)}"
-    return "\n  ".join(printable(line) for line in (title, finding.verdict, finding.experiment) if line)
+    return "\n  ".join(printable(line) for line in (title, finding.summary, finding.experiment) if line)
 
 
 def _print_detail(finding: FindingDetail, url: str) -> None:

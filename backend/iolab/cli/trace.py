@@ -84,8 +84,8 @@ def _print_comparison(found: TraceComparison) -> None:
     for name, side in (("Before", found.before), ("After", found.after)):
         accounted = f"; the stages add up to {side.accounted:.0%} of its latency" if side.accounted else ""
         print(printable(f"{name}: {side.label}, {counted(side.runs, 'diagnostic run')}{accounted}"))
-    if found.verdict:
-        print(printable(found.verdict))
+    if found.summary:
+        print(printable(found.summary))
     columns = ["Before>", "After>", "Change>", "Clear"]
     if found.stages:
         print()

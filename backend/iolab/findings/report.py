@@ -39,7 +39,7 @@ def write_report(db: Session, finding_id: int, author: str) -> Report:
     if verified and verified.metric in {one.name for one in finding.metrics} - {finding.metric.name}:
         finding = finding_detail(db, finding_id, verified.metric)
     if objection := _objection(finding):
-        parts = ["Do not send this to a kernel mailing list.", finding.verdict, objection]
+        parts = ["Do not send this to a kernel mailing list.", finding.summary, objection]
         return Report(sendable=False, text=_paragraphs(*map(_wrap, parts), finding_url(finding.id)))
     before, after = finding.environment_before, finding.environment_after
     old, new = git_name(before), git_name(after)
@@ -60,7 +60,7 @@ def write_report(db: Session, finding_id: int, author: str) -> Report:
         sendable=True,
         text=_paragraphs(
             printable(f"Subject: [REGRESSION] {joined(engines(finding.series), most=3)}: {what} {where}"),
-            _wrap(finding.verdict),
+            _wrap(finding.summary),
             *_bisection(finding, f"{old}..{new}"),
             _table(finding),
             _section("Hardware and settings:", _setup(after)),
@@ -185,13 +185,13 @@ def _permalink(db: Session, finding: FindingDetail, author: str) -> str:
     notes = f"The runs behind finding {finding.id}."
     analysed_at = db.get_one(Analysis, get_finding(db, finding.id).host_id).analysed_at
     same = sa.select(ResultSet).where(ResultSet.title == title, ResultSet.created_at >= analysed_at)
-    frozen = db.scalars(same.where(ResultSet.notes == notes, ResultSet.verdict == finding.verdict)).first()
+    frozen = db.scalars(same.where(ResultSet.notes == notes, ResultSet.summary == finding.summary)).first()
     if frozen is None:
         chart = ChartSpec.model_validate(finding.filters | {"metric": [finding.metric.name]})
         request = ResultSetCreate(
             title=title, notes=notes, filters=CellFilter.model_validate(finding.filters), charts=[chart]
         )
-        frozen = freeze(db, request, author, finding.verdict)
+        frozen = freeze(db, request, author, finding.summary)
     return permalink(frozen.id)
 
 

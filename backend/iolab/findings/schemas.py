@@ -65,7 +65,7 @@ class FindingOut(Response):
     kernel_before: str
     kernel_after: str
     settings: list[DifferenceOut] = Field(description="What caused it, or changed together with the kernel.")
-    verdict: str = Field(description="One sentence.")
+    summary: str = Field(description="One sentence.")
     severity: Severity
     state: State
     open: bool = Field(description="A current regression that has neither recovered nor been closed.")

@@ -47,7 +47,7 @@ def list_findings(db: Session, query: FindingQuery) -> list[FindingOut]:
     for finding, host, recovered_in, moved in _rows(db, query.metric, conditions):
         series = [one for one in map(MovedSeries.model_validate, moved or ()) if wanted(finding, one)]
         if series and (query.metric or is_watched(finding.metric)):
-            found.append(_summary(finding, host, recovered_in, metrics[series[0].metric], series))
+            found.append(_outline(finding, host, recovered_in, metrics[series[0].metric], series))
     order = get_args(Severity)
     return sorted(found, key=lambda one: (not one.open, order.index(one.severity), -abs(one.change), one.id))
 
@@ -69,7 +69,7 @@ def finding_detail(db: Session, finding_id: int, metric: str | None = None) -> F
         sa.select(Notification).where(Notification.finding_id == finding_id).order_by(Notification.id)
     )
     return FindingDetail.model_validate(
-        dict(_summary(finding, host, recovered_in, metrics[series[0].metric], series))
+        dict(_outline(finding, host, recovered_in, metrics[series[0].metric], series))
         | {
             "current": finding.current,
             "metrics": [metrics[name] for name in names],
@@ -127,7 +127,7 @@ def _series_filter(db: Session, filters: CellFilter) -> Callable[[Finding, Moved
     )
 
 
-def _summary(
+def _outline(
     finding: Finding, host: Host, recovered_in: str | None, metric: MetricOut, series: list[MovedSeries]
 ) -> FindingOut:
     evidence = Evidence.model_validate(finding.evidence)
@@ -138,7 +138,7 @@ def _summary(
         host=host.name,
         synthetic=host.synthetic,
         settings=evidence.settings,
-        verdict=wording.verdict(finding, evidence, metric, series),
+        summary=wording.summary(finding, evidence, metric, series),
         severity=wording.severity(finding, series),
         open=finding.kind == "regression" and unresolved,
         provisional=evidence.provisional,

@@ -18,7 +18,7 @@ def severity(finding: Finding, series: Sequence[MovedSeries]) -> Severity:
     return next((name for least, name in _SEVERITIES if abs(series[0].change) >= least), "low")
 
 
-def verdict(finding: Finding, evidence: Evidence, metric: MetricOut, series: Sequence[MovedSeries]) -> str:
+def summary(finding: Finding, evidence: Evidence, metric: MetricOut, series: Sequence[MovedSeries]) -> str:
     largest, smallest = (f"{abs(one.change) * 100:.0f}" for one in (series[0], series[-1]))
     size = f"{largest}%" if largest == smallest else f"{smallest} to {largest}%"
     what = f"{metric.label} {'rose' if series[0].change > 0 else 'fell'} by {size} for {_cases(series)}"

@@ -51,7 +51,7 @@ def list_hosts(db: Session, only: Host | None = None) -> list[HostOut]:
                 "agent_version": report and report.agent_version,
                 "environment": report and report.inspection,
                 "targets": report.targets if report else [],
-                "boots": report and report.boots,
+                "boot_abilities": report and report.boots,
                 "benchmarks": report.benchmarks if report else [],
                 "cannot_trace": report.cannot_trace.reasons() if report and report.cannot_trace else None,
                 "queued_jobs": counts.get((host.id, "queued"), 0),

@@ -20,7 +20,7 @@ class HostOut(Response):
     agent_version: str | None
     environment: Environment | None
     targets: list[TargetReport]
-    boots: BootAbilities | None = Field(description="Null unless reboots are granted.")
+    boot_abilities: BootAbilities | None = Field(description="Null unless reboots are granted.")
     benchmarks: list[str] = Field(description="The commands that its configuration names.")
     cannot_trace: list[str] | None = Field(description="What a diagnostic run would lack; null if unknown.")
     queued_jobs: int

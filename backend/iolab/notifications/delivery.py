@@ -54,7 +54,7 @@ def _about(finding_id: int) -> str | None:
     if not finding.current:
         return None
     cases = [f"{one.change:+.1%}  {one.label}" for one in finding.series[:_SHOWN_SERIES]]
-    parts = [finding.verdict, finding.experiment, "\n".join(cases), *finding.caveats, finding_url(finding.id)]
+    parts = [finding.summary, finding.experiment, "\n".join(cases), *finding.caveats, finding_url(finding.id)]
     title = f"iolab: {finding.severity} regression on {finding.host} ({finding.cause})"
     return f"{title}\n" + "\n\n".join(part for part in parts if part)
 

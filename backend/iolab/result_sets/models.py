@@ -17,7 +17,7 @@ class ResultSet(Base):
     id: Mapped[str] = mapped_column(primary_key=True)
     title: Mapped[str]
     notes: Mapped[str]
-    verdict: Mapped[str | None]
+    summary: Mapped[str | None]
     author: Mapped[str]
     created_at: Mapped[Now]
     public: Mapped[Flag]

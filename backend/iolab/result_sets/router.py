@@ -29,7 +29,7 @@ class RunsQuery(Request):
 def create_result_set(body: ResultSetCreate, db: DbSession, user: Operator) -> ResultSetOut:
     frozen = service.freeze(db, body, user.name)
     db.commit()
-    return service.summary(frozen, signed_in=True)
+    return service.outline(frozen, signed_in=True)
 
 
 @router.get("")
@@ -50,7 +50,7 @@ def get_result_set(
 def set_result_set_visibility(set_id: str, body: Visibility, db: DbSession, user: Operator) -> ResultSetOut:
     frozen = service.set_visibility(db, set_id, body)
     db.commit()
-    return service.summary(frozen, signed_in=True)
+    return service.outline(frozen, signed_in=True)
 
 
 @pages.api_route("/r/{set_id}", methods=["GET", "HEAD"])
@@ -58,7 +58,7 @@ def result_set_page(set_id: str, db: DbSession, user: MaybeUser) -> HTMLResponse
     page = index_html()
     with suppress(NotSignedInError, NotFoundError):  # The page itself then says what is wrong.
         frozen = service.find(db, set_id, signed_in=bool(user))
-        page = with_preview(page, service.summary(frozen, signed_in=False))
+        page = with_preview(page, service.outline(frozen, signed_in=False))
         numbers = (
             f'<link rel="preload" as="fetch" crossorigin href="/api/v1/result-sets/{frozen.id}?runs=false">'
         )

@@ -45,7 +45,7 @@ class ResultSetOut(Response):
     id: str
     url: str
     title: str
-    verdict: str | None
+    summary: str | None
     author: str | None = Field(description="Null for a visitor who is not signed in.")
     created_at: datetime
     public: bool

@@ -29,7 +29,7 @@ from iolab.result_sets.schemas import (
 )
 from iolab.runs.ingest import JSON_FIELDS, PLAIN_FIELDS
 from iolab.runs.models import Cell, RevisedRun, RunRow
-from iolab.runs.queries import cell_tags, select_cells
+from iolab.runs.queries import cell_tags, run_columns, select_cells
 from iolab.settings import get_settings
 from iolab_agent.errors import InputError
 
@@ -37,12 +37,12 @@ MOST_RUNS = 200_000
 
 # Twelve of these are 60 bits. None is mistaken for another, or trimmed by a chat program.
 _ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
-_ORIGINS = ("sweep_id", "job_id", "import_file_id")
+_ORIGINS = ("sweep_id", "job_id", "import_id")
 
 
 class _Content(NamedTuple):
     subject: str
-    verdict: str | None
+    summary: str | None
     cells: set[int]
     figures: list[Figure]
     comparison: Comparison | None = None
@@ -52,8 +52,8 @@ def permalink(set_id: str) -> str:
     return f"{get_settings().public_url}/r/{set_id}"
 
 
-def freeze(db: Session, request: ResultSetCreate, author: str, verdict: str | None = None) -> ResultSet:
-    """Without a `verdict`, that of the comparison or of the first figure which has one is taken."""
+def freeze(db: Session, request: ResultSetCreate, author: str, summary: str | None = None) -> ResultSet:
+    """Without a `summary`, that of the comparison or of the first figure which has one is taken."""
     # Whoever changes runs holds their hosts until commit, so runs and figures are read from one state.
     db.execute(sa.select(Host.id).order_by(Host.id).with_for_update(read=True))
     content = _comparison(db, request.compare) if request.compare else _charts(db, request)
@@ -68,7 +68,7 @@ def freeze(db: Session, request: ResultSetCreate, author: str, verdict: str | No
         id="".join(secrets.choice(_ALPHABET) for _ in range(12)),
         title=(request.title or "").strip() or f"{content.subject} on {where}",
         notes=request.notes,
-        verdict=verdict or content.verdict,
+        summary=summary or content.summary,
         author=author,
         public=request.public,
         hide_hosts=request.hide_hosts,
@@ -99,7 +99,7 @@ def _charts(db: Session, source: Source) -> _Content:
         subject=ready_views()[source.view]["title"]
         if source.view and not source.charts
         else figures[0].title,
-        verdict=next((figure.verdict for figure in figures if figure.verdict), None),
+        summary=next((figure.summary for figure in figures if figure.summary), None),
         cells=drawn if narrowed else drawn | counts.keys(),
         figures=figures,
     )
@@ -136,8 +136,8 @@ def _cells_behind(figure: Figure) -> set[int]:
 def _copy_runs(db: Session, set_id: str, tags: dict[int, Json]) -> None:
     rows = [{"set_id": set_id, "cell_id": cell, "tags": one} for cell, one in tags.items()]
     db.execute(sa.insert(FrozenCell), rows)
-    names = ("id", "job_id", "import_file_id", *PLAIN_FIELDS, *JSON_FIELDS)
-    measurement = sa.func.jsonb_build_object(*(part for n in names for part in (n, getattr(RunRow, n))))
+    named = run_columns(*PLAIN_FIELDS, *JSON_FIELDS).items()
+    measurement = sa.func.jsonb_build_object(*(part for pair in named for part in pair))
     runs = sa.select(
         sa.literal(set_id),
         RunRow.position,
@@ -169,7 +169,7 @@ def set_visibility(db: Session, set_id: str, change: Visibility) -> ResultSet:
 
 def list_sets(db: Session) -> list[ResultSetOut]:
     newest_first = sa.select(ResultSet).order_by(ResultSet.created_at.desc(), ResultSet.id)
-    return [summary(frozen, signed_in=True) for frozen in db.scalars(newest_first)]
+    return [outline(frozen, signed_in=True) for frozen in db.scalars(newest_first)]
 
 
 def _redactor(frozen: ResultSet) -> Redactor:
@@ -177,7 +177,7 @@ def _redactor(frozen: ResultSet) -> Redactor:
     return Redactor(frozen.serials if frozen.public else None, frozen.hosts if frozen.hide_hosts else ())
 
 
-def summary(frozen: ResultSet, *, signed_in: bool) -> ResultSetOut:
+def outline(frozen: ResultSet, *, signed_in: bool) -> ResultSetOut:
     fields = {name: getattr(frozen, name) for name in ResultSetOut.model_fields if name != "url"}
     own = {"url": permalink(frozen.id), "author": frozen.author if signed_in else None}
     return ResultSetOut.model_validate(_redactor(frozen)(fields) | own)
@@ -194,7 +194,7 @@ def detail(
         if comparison and (more := comparison["more_to_run"]):
             comparison = comparison | {"more_to_run": more | {"sweep_id": None}}
     return ResultSetDetail.model_validate(
-        dict(summary(frozen, signed_in=signed_in))
+        dict(outline(frozen, signed_in=signed_in))
         | _redactor(frozen)({"notes": frozen.notes, "figures": figures, "runs": runs})
         | _redactor(frozen)({"comparison": comparison})
         | {"since": _since(db, frozen, signed_in), "live": frozen.source if signed_in else None}

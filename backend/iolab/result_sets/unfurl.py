@@ -1,4 +1,4 @@
-"""Chat programs run no script, so a permalink's page carries its title and verdict in its head."""
+"""Chat programs run no script, so a permalink's page carries its title and summary in its head."""
 
 import re
 from html import escape
@@ -7,7 +7,7 @@ from iolab.result_sets.schemas import ResultSetOut
 
 
 def with_preview(page: str, shown: ResultSetOut) -> str:
-    description = shown.verdict or f"{shown.run_count:,} runs, frozen on {shown.created_at:%Y-%m-%d}."
+    description = shown.summary or f"{shown.run_count:,} runs, frozen on {shown.created_at:%Y-%m-%d}."
     properties = {
         "og:site_name": "iolab",
         "og:type": "article",

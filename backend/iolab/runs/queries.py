@@ -9,6 +9,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 from iolab.analysis.kernels import match_kernels
 from iolab.db import Json, one_of
 from iolab.hosts.models import Boot, Host, Target
+from iolab.imports.models import ImportFile
 from iolab.investigations.models import Investigation
 from iolab.runs.filters import CellFilter, RunFilter
 from iolab.runs.ingest import JSON_FIELDS, PLAIN_FIELDS
@@ -111,6 +112,13 @@ def cell_tags(db: Session, cell_ids: Iterable[int]) -> dict[int, Json]:
     return {row.pop("id"): row for row in rows}
 
 
+def run_columns(*fields: str) -> dict[str, sa.ColumnElement[Any]]:
+    """A run's id, its origin and these fields, under their names in `StoredRun`."""
+    import_id = sa.select(ImportFile.import_id).where(ImportFile.id == RunRow.import_file_id)
+    origin = {"import_id": import_id.correlate(RunRow).scalar_subquery()}
+    return origin | {name: getattr(RunRow, name) for name in ("id", "job_id", *fields)}
+
+
 def iter_runs(
     db: Session,
     conditions: Iterable[Condition],
@@ -122,10 +130,9 @@ def iter_runs(
 ) -> Iterator[StoredRun]:
     """Stream runs in order of arrival. Without samples, `histogram` and `timeline` are null."""
     documents = JSON_FIELDS if with_samples else ("metrics", "checks")
-    names = ("id", "job_id", "import_file_id", *PLAIN_FIELDS, *documents)
+    columns = run_columns(*PLAIN_FIELDS, *documents)
     order = sa.desc if newest_first else sa.asc
-    query = sa.select(RunRow.cell_id, *(getattr(RunRow, name) for name in names))
-    query = query.order_by(order(RunRow.position))
+    query = sa.select(RunRow.cell_id, *columns.values()).order_by(order(RunRow.position))
     conditions = list(conditions)
     if conditions and limit is not None:
         # `+ 0` keeps PostgreSQL from walking all runs in order until the page is full, which for a host
@@ -137,7 +144,7 @@ def iter_runs(
     for rows in db.execute(query.execution_options(yield_per=1000)).partitions():
         tags = cell_tags(db, {row[0] for row in rows})
         for cell_id, *values in rows:
-            fields = tags[cell_id] | dict(zip(names, values, strict=True))
+            fields = tags[cell_id] | dict(zip(columns, values, strict=True))
             fields |= {"metrics": fields["metrics"] or {}, "checks": fields["checks"] or []}
             yield StoredRun.model_validate(fields)
 

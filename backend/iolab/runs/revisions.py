@@ -22,9 +22,9 @@ _BULK = {"synchronize_session": False}
 
 
 def revise(db: Session, request: RevisionCreate, author: str) -> Revision:
-    if not any(dict(request.runs).values()):
+    if not any(dict(request.filters).values()):
         raise InputError("Say which runs to change: an empty filter would mean all of them.")
-    conditions = run_conditions(db, request.runs)
+    conditions = run_conditions(db, request.filters)
     if request.kind == "retag":
         return retag(db, conditions, request.tags or Tags(), request.reason, author)
     if request.kind == "invalidate" and not request.reason.strip():

@@ -17,7 +17,7 @@ class StoredRun(Run):
     synthetic: bool = False
     sweep_id: int | None = None
     job_id: int | None = None
-    import_file_id: int | None = None
+    import_id: int | None = None
 
 
 class RunPage(Response):
@@ -46,7 +46,7 @@ RevisionKind = Literal["invalidate", "restore", "retag"]
 
 class RevisionCreate(Request):
     kind: RevisionKind
-    runs: RunFilter
+    filters: RunFilter
     reason: Text = ""
     tags: Tags | None = None
 

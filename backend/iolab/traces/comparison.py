@@ -73,7 +73,7 @@ def compare_traces(db: Session, finding_id: int) -> TraceComparison:
         target=subject.target,
         before=before.summary(),
         after=after.summary(),
-        verdict=wording.verdict(stages, functions, unit),
+        summary=wording.summary(stages, functions, unit),
         stages=stages,
         unit=unit,
         functions=functions,

@@ -57,7 +57,7 @@ class TraceComparison(Response):
     target: str | None
     before: TracedSide
     after: TracedSide
-    verdict: str | None
+    summary: str | None
     stages: list[StageShift]
     unit: Literal["ns", "cycles"] | None = Field(description="Of functions and frames; null without stacks.")
     functions: list[FunctionShift] = Field(description="The clear changes first, each kind by size.")

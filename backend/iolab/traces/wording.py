@@ -14,7 +14,7 @@ def amount(value: float, unit: str = "ns") -> str:
     return f"{value:,.0f} {unit}" if abs(value) >= 99.95 else f"{value:.3g} {unit}"
 
 
-def verdict(stages: Sequence[StageShift], functions: Sequence[FunctionShift], unit: str | None) -> str | None:
+def summary(stages: Sequence[StageShift], functions: Sequence[FunctionShift], unit: str | None) -> str | None:
     """None unless there are two sides to compare."""
     return " ".join(filter(None, [_of_stages(stages), _of_functions(functions, unit)])) or None
 

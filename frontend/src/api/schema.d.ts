@@ -2445,8 +2445,8 @@ export interface components {
             kind: "line" | "bar" | "table" | "heatmap" | "throughput" | "distribution";
             /** Title */
             title: string;
-            /** Verdict */
-            verdict: string | null;
+            /** Summary */
+            summary: string | null;
             /**
              * Caption
              * @description Host, drive, case and settings.
@@ -2532,10 +2532,10 @@ export interface components {
              */
             settings: components["schemas"]["DifferenceOut"][];
             /**
-             * Verdict
+             * Summary
              * @description One sentence.
              */
-            verdict: string;
+            summary: string;
             /**
              * Severity
              * @enum {string}
@@ -2652,10 +2652,10 @@ export interface components {
              */
             settings: components["schemas"]["DifferenceOut"][];
             /**
-             * Verdict
+             * Summary
              * @description One sentence.
              */
-            verdict: string;
+            summary: string;
             /**
              * Severity
              * @enum {string}
@@ -2815,7 +2815,7 @@ export interface components {
             /** Targets */
             targets: components["schemas"]["TargetReport-Output"][];
             /** @description Null unless reboots are granted. */
-            boots: components["schemas"]["BootAbilities-Output"] | null;
+            boot_abilities: components["schemas"]["BootAbilities-Output"] | null;
             /**
              * Benchmarks
              * @description The commands that its configuration names.
@@ -3785,8 +3785,8 @@ export interface components {
         Ranking: {
             /** Title */
             title: string;
-            /** Verdict */
-            verdict: string;
+            /** Summary */
+            summary: string;
             /** Engines */
             engines: components["schemas"]["RankedEngine"][];
         };
@@ -3903,8 +3903,8 @@ export interface components {
             url: string;
             /** Title */
             title: string;
-            /** Verdict */
-            verdict: string | null;
+            /** Summary */
+            summary: string | null;
             /**
              * Author
              * @description Null for a visitor who is not signed in.
@@ -3945,8 +3945,8 @@ export interface components {
             url: string;
             /** Title */
             title: string;
-            /** Verdict */
-            verdict: string | null;
+            /** Summary */
+            summary: string | null;
             /**
              * Author
              * @description Null for a visitor who is not signed in.
@@ -3973,7 +3973,7 @@ export interface components {
              * @enum {string}
              */
             kind: "invalidate" | "restore" | "retag";
-            runs: components["schemas"]["RunFilter"];
+            filters: components["schemas"]["RunFilter"];
             /**
              * Reason
              * @default
@@ -4624,8 +4624,8 @@ export interface components {
             sweep_id: number | null;
             /** Job Id */
             job_id: number | null;
-            /** Import File Id */
-            import_file_id: number | null;
+            /** Import Id */
+            import_id: number | null;
             /** Case Id */
             readonly case_id: string;
         };
@@ -5003,8 +5003,8 @@ export interface components {
             target: string | null;
             before: components["schemas"]["TracedSide"];
             after: components["schemas"]["TracedSide"];
-            /** Verdict */
-            verdict: string | null;
+            /** Summary */
+            summary: string | null;
             /** Stages */
             stages: components["schemas"]["StageShift"][];
             /**

@@ -103,7 +103,7 @@ export function FigureView({ figure, table, actions, onZoom }: FigureProps) {
         )}
       </div>
       {problem && <p role="alert">{problem}</p>}
-      {figure.verdict && <p className={classes.verdict}>{figure.verdict}</p>}
+      {figure.summary && <p className={classes.summary}>{figure.summary}</p>}
       {lines && oneLegend && <Legend lines={panels[0]?.lines ?? []} />}
       <div
         ref={ref}

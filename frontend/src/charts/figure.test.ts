@@ -36,7 +36,7 @@ const figure = (spec: ChartSpec, ...panels: Panel[]): Figure => ({
   ...{
     kind: "line",
     title: "IOPS",
-    verdict: null,
+    summary: null,
     caption: "Host a",
     method: "",
     notes: [],

@@ -68,7 +68,7 @@ export function RankingTable({ ranking, latency }: { ranking: Schemas["Ranking"]
     },
   ];
   return (
-    <Section title={ranking.verdict} description={ranking.title}>
+    <Section title={ranking.summary} description={ranking.title}>
       <DataTable
         label={`Engines ${ranking.title}`}
         columns={columns}

@@ -43,7 +43,7 @@ export function FindingList({ findings }: { findings: Finding[] }) {
               params={{ id: String(finding.id) }}
               search={{ metric: finding.metric.name }}
             >
-              {finding.verdict}
+              {finding.summary}
             </Link>
             <div>
               {finding.host} · {describeStep(finding)} · cause: {describeCause(finding)}

@@ -116,7 +116,7 @@ function Evidence({ finding }: { finding: FindingDetail }) {
         <Notice tone="warn">The runs no longer bear this finding out. It is kept for its triage.</Notice>
       )}
       <Notice tone={regression ? "bad" : "good"} fz="lg">
-        {finding.verdict}
+        {finding.summary}
       </Notice>
       <Columns>
         <Stack gap="sm">

@@ -20,7 +20,7 @@ const TONES: Record<Reboot["state"], Tone> = {
   failed: "bad",
 };
 
-export function InstalledKernels({ host: { boots } }: { host: Host }) {
+export function InstalledKernels({ host: { boot_abilities: boots } }: { host: Host }) {
   return (
     <Section title="Kernels and reboots">
       {boots ? (

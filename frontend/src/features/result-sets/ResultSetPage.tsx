@@ -90,8 +90,8 @@ function Shown({ set }: { set: ResultSet }) {
           {changes}
         </Notice>
       )}
-      {set.verdict && !set.comparison && !set.figures.some((figure) => figure.verdict === set.verdict) && (
-        <Text fw={600}>{set.verdict}</Text>
+      {set.summary && !set.comparison && !set.figures.some((figure) => figure.summary === set.summary) && (
+        <Text fw={600}>{set.summary}</Text>
       )}
       {set.notes && <Text style={{ whiteSpace: "pre-wrap" }}>{set.notes}</Text>}
       <Frozen value>

@@ -23,7 +23,7 @@ const COLUMNS: Column<Schemas["ResultSetOut"]>[] = [
           </Link>
           {set.synthetic && <SyntheticTag />}
         </Group>
-        <span className="muted">{set.verdict}</span>
+        <span className="muted">{set.summary}</span>
       </>
     ),
   },

@@ -59,7 +59,7 @@ export function saveOfflineCopy(set: ResultSet, drawn: HTMLElement[]) {
     `${plural(set.run_count, "run")}, frozen by iolab ${formatTime(set.created_at)} as result set ${set.id}.`,
     set.synthetic && "Synthetic data: made up, not measured.",
     changesSince(set),
-    set.verdict,
+    set.summary,
     ...(set.comparison ? [...set.comparison.advice, ...set.comparison.caveats] : []),
     casesLeftOut(set, drawn),
     set.notes,

@@ -186,7 +186,7 @@ function Origin({ run }: { run: Run }) {
     </Link>
   );
   const signedIn = useSignedIn();
-  const original = signedIn && run.import_file_id != null && (
+  const original = signedIn && run.import_id != null && (
     <a key="original" href={`/api/v1/runs/${run.id}/original`} download>
       Download the original file
     </a>

@@ -52,7 +52,7 @@ function ReviseDialog({
     mutationFn: () =>
       unwrap(
         api.POST("/api/v1/revisions", {
-          body: { kind, runs, reason, tags: kind === "retag" ? changedTags(tags) : null },
+          body: { kind, filters: runs, reason, tags: kind === "retag" ? changedTags(tags) : null },
         }),
       ),
     onSuccess: onDone,

@@ -43,7 +43,7 @@ export function WhereFields({ hosts, ...form }: FormProps & { hosts: Host[] }) {
 
 function BootFields({ hosts, ...form }: FormProps & { hosts: Host[] }) {
   const { draft, edit } = form;
-  const abilities = hosts.flatMap((host) => host.boots ?? []);
+  const abilities = hosts.flatMap((host) => host.boot_abilities ?? []);
   const asked = draft.kernel.length || draft.iommu.length || draft.poll_queues || draft.parameters;
   return (
     <Disclosure summary="Reboot across kernels and settings" open={abilities.length > 0 || undefined}>

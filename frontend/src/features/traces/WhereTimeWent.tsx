@@ -67,7 +67,7 @@ function Traces({ finding, flame, onFlame }: Props) {
                 <SweepProgress sweep={running} />
               </div>
             )}
-            {comparison.verdict && <Notice>{comparison.verdict}</Notice>}
+            {comparison.summary && <Notice>{comparison.summary}</Notice>}
             {comparison.missing.map((reason) => (
               <Notice key={reason} tone="warn" fz="xs">
                 {reason}

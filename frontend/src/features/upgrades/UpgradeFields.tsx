@@ -20,7 +20,7 @@ function common(hosts: Host[], of: (host: Host) => string[]): string[] {
 
 export function UpgradeFields({ hosts, presets, ...form }: Props) {
   const { draft, edit } = form;
-  const kernels = common(hosts, (host) => host.boots?.kernels ?? []);
+  const kernels = common(hosts, (host) => host.boot_abilities?.kernels ?? []);
   const choices = (chosen: string) => [
     { value: "", label: kernels.length ? "Choose one" : "Choose hosts that may reboot" },
     ...new Set([...kernels, chosen].filter(Boolean)),
