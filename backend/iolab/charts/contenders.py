@@ -6,9 +6,10 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from iolab.charts.dimensions import Coordinates
+from iolab.charts.places import CellTags
 
-# Target, environment, case, direction and group; and for each cell under them, its id, boot and counts.
-CellsByTags = dict[tuple[Any, ...], list[Sequence[Any]]]
+# Of each cell, its id, boot and counts.
+CellsByTags = dict[CellTags, list[Sequence[Any]]]
 
 
 class Contest(NamedTuple):
@@ -31,7 +32,7 @@ def contenders(
         for case, place in cases.items()
     }
     kept = set()
-    leaders: dict[Hashable, tuple[float, tuple[Any, ...]]] = {}
+    leaders: dict[Hashable, tuple[float, CellTags]] = {}
     for tags, cells in by_tags.items():
         target, environment, case, direction, group = tags
         lone = case in lone_cases and (target, environment) in lone_sites

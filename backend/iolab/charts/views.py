@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session
 from iolab.analysis.changes import metric_rank
 from iolab.analysis.kernels import kernel_sort_key
 from iolab.charts.dimensions import RATE, Coordinates, key_of, varying
-from iolab.charts.loading import case_coordinates, matches
+from iolab.charts.places import case_coordinates, matches
 from iolab.charts.schemas import Option, View
 from iolab.charts.spec import PREVIOUS_KERNEL, ChartSpec, choices, filter_of
 from iolab.db import one_of
