@@ -53,6 +53,7 @@ def get_engine() -> sa.Engine:
         get_settings().database_url,
         hide_parameters=True,  # Errors are logged.
         pool_pre_ping=True,
+        pool_use_lifo=True,  # A connection that was just used has its caches filled.
         pool_size=POOL_SIZE,
         max_overflow=POOL_SIZE // 2,  # For work that opens a second session.
         # Compiling a query costs more than it saves at these sizes, and plans

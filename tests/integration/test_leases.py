@@ -6,9 +6,11 @@ from datetime import timedelta
 import pytest
 import sqlalchemy as sa
 
+from iolab.hosts.service import lock_agent
 from iolab.jobs.dispatch import reconcile
 from iolab.jobs.models import Job
 from tests.support.played_agent import PlayedAgent, runs_of, submit, sweep_of
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -105,3 +107,20 @@ def test_a_host_cannot_touch_the_jobs_of_another_or_speak_for_it(db, api, anonym
     assert other.finish(lease).status_code == 404
     agent.finish(lease, host="lab2").raise_for_status()
     assert runs_of(api, sweep)[0]["host"] == "lab1"
+
+
+def test_uploads_that_wait_for_a_lock_hold_up_no_other_host(db, api, anonymous):
+    *stuck, free = agents = [PlayedAgent(db, anonymous, f"host{number}") for number in range(9)]
+    submit(api, hosts=[agent.name for agent in agents])
+    leases = {agent: agent.claim_next() for agent in agents}
+    waiting = sa.text("SELECT count(*) FROM pg_locks WHERE NOT granted")
+    for agent in stuck:
+        lock_agent(db, agent.credentials.host_id)
+    with ThreadPoolExecutor(len(stuck)) as pool:
+        try:
+            uploads = [pool.submit(agent.finish, leases[agent]) for agent in stuck]
+            wait_until(lambda: db.scalar(waiting) == len(stuck))
+            assert free.finish(leases[free]).status_code == 204
+        finally:
+            db.rollback()
+    assert [upload.result().status_code for upload in uploads] == [204] * len(stuck)

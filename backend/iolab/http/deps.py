@@ -1,5 +1,8 @@
+import asyncio
+import math
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from typing import Annotated
 
 import sqlalchemy as sa
@@ -11,15 +14,21 @@ from sqlalchemy.orm import Session
 from iolab.db import POOL_SIZE, new_session
 
 
-def _queue(places: int) -> Callable[[], AsyncIterator[None]]:
-    """A dependency that lets this many requests through at once."""
+def _queue(places: int, longest_turn_s: float = math.inf) -> Callable[[], AsyncIterator[None]]:
+    """A dependency that lets this many requests through at once. One that takes longer stops counting."""
     turns = RunVar[Semaphore]("turns")
 
     async def wait_for_turn() -> AsyncIterator[None]:
         if turns.get(None) is None:
             turns.set(Semaphore(places))
-        async with turns.get():
+        await turns.get().acquire()
+        end_turn = cache(turns.get().release)  # At most once.
+        timer = asyncio.get_running_loop().call_later(longest_turn_s, end_turn)
+        try:
             yield
+        finally:
+            timer.cancel()
+            end_turn()
 
     return wait_for_turn
 
@@ -28,6 +37,9 @@ def _queue(places: int) -> Callable[[], AsyncIterator[None]]:
 _TURN = Depends(_queue(POOL_SIZE))
 # An upload or download keeps its turn for as long as its client likes, so few may have one.
 TRANSFER = Depends(_queue(POOL_SIZE // 2))
+# More of these at once would only fight over the interpreter, and keep readers and heartbeats waiting.
+# One that waits for a lock, as behind an import, must not hold up the other hosts.
+JOB_TRAFFIC = Depends(_queue(4, longest_turn_s=1))
 
 
 def _session(turn: Annotated[None, _TURN]) -> Iterator[Session]:

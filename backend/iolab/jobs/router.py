@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, status
 from iolab.auth.deps import Bearer
 from iolab.errors import ConflictError, NotSignedInError
 from iolab.hosts.service import find_agent
-from iolab.http.deps import DbSession
+from iolab.http.deps import JOB_TRAFFIC, DbSession
 from iolab.jobs import leases
 from iolab.schemas import RowId
 from iolab_agent.wire.protocol import Heartbeat, Held, HostReport, Lease, Orders, Outcome, RebootRefusal
@@ -39,7 +39,7 @@ def send_heartbeat(body: Heartbeat, host_id: HostId, db: DbSession) -> Orders:
     return orders
 
 
-@router.post("/jobs/{job_id}/claim")
+@router.post("/jobs/{job_id}/claim", dependencies=[JOB_TRAFFIC])
 def claim_job(job_id: RowId, host_id: HostId, db: DbSession) -> Lease:
     lease = leases.claim(db, host_id, job_id)
     db.commit()
@@ -61,7 +61,7 @@ def refuse_reboot(body: RebootRefusal, host_id: HostId, db: DbSession) -> None:
     db.commit()
 
 
-@router.post("/outcomes", status_code=status.HTTP_204_NO_CONTENT)
+@router.post("/outcomes", status_code=status.HTTP_204_NO_CONTENT, dependencies=[JOB_TRAFFIC])
 def upload_outcome(body: Outcome, host_id: HostId, db: DbSession) -> None:
     """Safe to repeat."""
     leases.complete(db, host_id, body)
