@@ -36,9 +36,9 @@ def test_a_sweep_from_the_form_is_measured_and_leads_down_to_a_run(lab, page, si
 
     page.get_by_role("link", name="Its runs").click()
     expect(rows(page, "Runs")).to_have_count(8)
-    rows(page, "Runs").first.get_by_role("link").click()
-    page.wait_for_url(re.compile("/runs/."))
-    [run] = [run for run in lab.json("runs", "--sweep", sweep) if page.url.endswith(run["id"])]
+    # The fastest, since a disk that stalls for 200 ms leaves a run with next to no I/O, or none.
+    run = max(lab.json("runs", "--sweep", sweep), key=lambda run: run["iops"] or 0)
+    rows(page, "Runs").locator(f'a[href$="{run["id"]}"]').click()
     expect(fact(page, "IOPS")).to_have_text(f"{run['iops']:,.0f}")
     expect(fact(page, "Kernel")).to_have_text(run["kernel"])
     expect(rows(page, "Checks")).to_have_count(len(run["checks"]))
