@@ -35,7 +35,9 @@ ids = { values = [1, 2] }
 "query.new" = { dictionary = "kernels", probability = 0.8 }
 "body.hosts[*]" = { dictionary = "hosts", probability = 0.9 }
 "body.host" = { dictionary = "hosts", probability = 0.7 }
-"body.finding" = { dictionary = "ids", probability = 0.8 }
+"query.finding" = { dictionary = "ids", probability = 0.7 }
+"path.investigation_id" = { dictionary = "ids", probability = 0.7 }
+"body.finding_id" = { dictionary = "ids", probability = 0.8 }
 "body.job_id" = { dictionary = "ids", probability = 0.8 }
 "body.token" = { dictionary = "ids", probability = 0.7 }
 

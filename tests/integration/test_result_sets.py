@@ -73,7 +73,7 @@ def test_a_public_set_hides_serials_hosts_and_whatever_is_outside_it(db, api, an
     assert anonymous.get(path, params={"cell": outside}).json()["runs"] == []
 
 
-def test_a_link_unfurls_with_title_and_verdict_only_if_public(db, api, anonymous, monkeypatch):
+def test_a_link_unfurls_with_title_and_summary_only_if_public(db, api, anonymous, monkeypatch):
     monkeypatch.setattr(router, "index_html", lambda: "<head><title>iolab</title></head>")
     monkeypatch.setattr(router, "preloads", lambda module: "")
     store(

@@ -78,7 +78,7 @@ def test_a_config_default_is_found_undone_and_blamed_on_the_hosts_that_have_it(a
     assert verdict(api, host="db2")["verdict"] == "unchanged" != verdict(api)["verdict"] != "regression"
     path = f"/result-sets/{link.rpartition('/')[2]}"
     frozen = anonymous.get(path).json()
-    assert (frozen["comparison"], frozen["verdict"]) == (found, found["summary"])
+    assert (frozen["comparison"], frozen["summary"]) == (found, found["summary"])
     assert len(frozen["runs"]) == frozen["run_count"] == 24
     api.patch(path, json={"hide_hosts": True}).raise_for_status()
     hidden = anonymous.get(path).text

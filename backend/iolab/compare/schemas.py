@@ -80,7 +80,7 @@ class HostVerdict(Response):
     restored_boots: int = Field(description="Of the new kernel with the old settings.")
     restored_verdict: Verdict | None
     parameters: str | None = Field(description="The boot parameters that gave it the old settings.")
-    wins_back: bool = Field(description="They clearly help a case that is not safe without them.")
+    wins_back: bool = Field(description="Whether the old settings clearly help a case that is not safe.")
 
 
 class MoreToRun(Response):
