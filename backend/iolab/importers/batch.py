@@ -201,15 +201,14 @@ class Import:
 
     def _new_among(self, batch: list[Run], reading: FileReading) -> list[Run]:
         known = self._destination.known_tags([run.id for run in batch if run.id])
-        new = []
+        new: dict[UUID, Run] = {}
         for run in batch:
             assert run.id
             if run.id in known:
                 _refuse_other_tags(run, known[run.id], reading)
-            else:
-                known[run.id] = all_tags(run)
-                new.append(run)
-        return new
+            elif (twin := new.setdefault(run.id, run)) is not run and twin != run:
+                raise InputError(f"Two different runs have the id {run.id}: empty the id of the copied one.")
+        return list(new.values())
 
 
 def untagged(reading: FileReading) -> InputError:

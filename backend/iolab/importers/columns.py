@@ -28,6 +28,7 @@ _DATE = re.compile(
     rf"\d\d?[-. ]+{_MONTH}|{_MONTH}[- ]\d\d|\d\d?/\d\d?/\d+|0\d\.\d\d\.\d+|\d{{4}}-\d\d-\d\d[ T]00:00:00",
     re.IGNORECASE,
 )
+_MAYBE_BITS = re.compile(r"[KMG]i?b/s")
 
 _ALIASES = {
     "hostname": "host",
@@ -75,7 +76,7 @@ _COLUMNS = _known_columns()
 
 def column_for(heading: str) -> Column | None:
     """Case, spaces and punctuation do not matter: `Block Size` is `block_size`."""
-    return _COLUMNS.get(_key(heading[:100]))
+    return None if _MAYBE_BITS.search(heading[:100]) else _COLUMNS.get(_key(heading[:100]))
 
 
 def cell_reader(column: Column, numbers: NumberReader, exported: bool) -> Callable[[str], object]:

@@ -1,7 +1,9 @@
 """Tells a file's format by its content, and hands it to the right reader."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from iolab.importers import limits
 from iolab.importers.fio import json_report, terse_report, text_report
@@ -21,6 +23,7 @@ _JSON_START = re.compile(r'\s*(?:\[\s*(?:[{\]]|$)|\{\s*(?:["}]|$))')
 _FIO_MESSAGE = re.compile(r"\s*(fio: .*|fio-\d+\.\d+\S*$)", re.MULTILINE)
 _JOB_FILE = re.compile(r"^\[.+\]\s*$(?s:.*?)^(?:rw|readwrite|ioengine|bs) *=", re.MULTILINE)
 _RESULT_NAME = re.compile(r"\.(json|csv|tsv)(\.gz|\.bz2|\.xz)?$", re.IGNORECASE)
+_OTHER_RUNS = "Further runs in another of fio's formats are not read: import them from a file of their own."
 _INTERRUPTED = Check(
     name="interrupted", status="warned", message="fio was stopped by a signal before the run's planned end."
 )
@@ -50,7 +53,26 @@ def read_records(source: Source, warn: Callable[[str], None]) -> Iterable[Record
     reports = read_reports(text)
     if len(reports) == 1 and "fio: terminating on signal" in text:
         reports[0].checks.append(_INTERRUPTED)
+    if _has_other_runs(text, reports, read_reports):
+        warn(_OTHER_RUNS)
     return records(reports)
+
+
+def _has_other_runs(text: str, read: list[Report], read_by: Callable[[str], list[Report]]) -> bool:
+    """Whether a format that says less shows a result that none of those read agrees with."""
+    known = sorted(_iops_in(read))
+    for reader in (text_report, terse_report):
+        if reader.read_reports is not read_by and reader.SIGNATURE.search(text):
+            with suppress(InputError):
+                for iops in _iops_in(reader.read_reports(text)):
+                    rounding = 1 + iops / 20
+                    if bisect_left(known, iops - rounding) == bisect_right(known, iops + rounding):
+                        return True
+    return False
+
+
+def _iops_in(reports: list[Report]) -> list[float]:
+    return [flow.iops or 0 for report in reports for entry in report.entries for flow in entry.flows.values()]
 
 
 def _fio_reader(text: str) -> Callable[[str], list[Report]] | None:

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, tee
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -21,7 +21,7 @@ from iolab_agent.wire.metrics import FIXED_METRICS, KNOWN_METRICS, known_metrics
 csv.field_size_limit(limits.ROW_CHARACTERS)
 
 _DELIMITERS = ",;\t|"
-_TITLE_LINES = 100
+_TITLE_LINES, _HEADER_LINES = 100, 20
 _ROWS_SEARCHED_FOR_DECIMALS = 10_000
 _EMPTY = frozenset(
     ("", "-", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "nan", "NaN", "\\N", "unknown", "Unknown")
@@ -51,21 +51,35 @@ class Header:
 def find_header(start: str) -> Header | None:
     """The first line that names a metric and another column; or else the first that names any two."""
     partial = None
-    for number, line in enumerate(start.split("\n")[:_TITLE_LINES], start=1):
-        if line.startswith("|") or "`" in line:
-            continue  # Markdown.
-        header = max((_as_header(line, number, d) for d in _DELIMITERS), key=lambda h: len(h.names()))
+    headers = _possible_headers([line[:20_000] for line in start.split("\n")[:_TITLE_LINES]])
+    for header in headers:
         if len(header.names()) >= 2 and header.has_metric():
-            return header
+            # A title may name some of the columns.
+            below = next(headers, header)
+            return below if below.has_metric() and len(below.names()) > len(header.names()) else header
         if not partial and (len(header.names()) >= 2 or header.names() == header.headings == ["iops"]):
             partial = header
     return partial
 
 
-def _as_header(line: str, number: int, delimiter: str) -> Header:
-    cells = next(csv.reader([line[:20_000]], delimiter=delimiter, skipinitialspace=delimiter != "\t"), [])
-    headings = [cell.strip() for cell in cells]
-    return Header(number, delimiter, headings, [column_for(heading) for heading in headings])
+def _possible_headers(lines: list[str]) -> Iterator[Header]:
+    for index, line in enumerate(lines):
+        is_markdown = line.startswith("|") or "`" in line
+        if line.strip(_DELIMITERS + " ") and not is_markdown:
+            readings = (_as_header(lines, index, delimiter) for delimiter in _DELIMITERS)
+            yield max(readings, key=lambda header: len(header.names()))
+
+
+def _as_header(lines: list[str], index: int, delimiter: str) -> Header:
+    """A heading in quotes may go on in the next lines."""
+    ahead = (f"{line}\n" for line in lines[index : index + _HEADER_LINES])
+    reader = csv.reader(ahead, **_dialect(delimiter))
+    headings = [cell.strip() for cell in next(reader)]
+    return Header(index + reader.line_num, delimiter, headings, [column_for(text) for text in headings])
+
+
+def _dialect(delimiter: str) -> dict[str, Any]:
+    return {"delimiter": delimiter, "skipinitialspace": delimiter != "\t"}
 
 
 def read_table(path: Path, header: Header, warn: Callable[[str], None]) -> Iterator[Record]:
@@ -82,8 +96,9 @@ def read_table(path: Path, header: Header, warn: Callable[[str], None]) -> Itera
         if column and column.name != "case_id"
     ]
     for line, row in _rows(path, header):
-        if row[0].strip(" :").lower() in _SUMMARY_ROWS:
-            warn(f"line {line}: the row {quoted(row[0])} sums up other rows and is left out.")
+        first = row[0] or next(filter(None, row))
+        if first.strip(" :").lower() in _SUMMARY_ROWS and not exported:
+            warn(f"line {line}: the row {quoted(first)} sums up other rows and is left out.")
             continue
         fields: dict[str, Any] = {}
         for index, name, read in readers:
@@ -114,12 +129,15 @@ def _rows(path: Path, header: Header) -> Iterator[tuple[int, list[str]]]:
     """Rows of results, each with the line that it starts on."""
     width = max(index for index, heading in enumerate(header.headings, start=1) if heading)
     with open_text(path, newline="") as file:
-        lines = islice(bounded_lines(file), header.line, None)
-        spaced = header.delimiter != "\t"
-        reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=spaced)
+        lines, again = tee(islice(bounded_lines(file), header.line, None))
+        reader = csv.reader(lines, **_dialect(header.delimiter))
         line = header.line + 1
         try:
             for row in reader:
+                spanned = list(islice(again, header.line + reader.line_num + 1 - line))
+                if len(spanned) > 1:
+                    # A stray quotation mark would swallow the rows below it.
+                    next(csv.reader(spanned, strict=True, **_dialect(header.delimiter)))
                 if _holds_results(row, header, width):
                     if len(row) < width or "".join(row[width:]).strip():
                         raise _ragged(row, line, width)

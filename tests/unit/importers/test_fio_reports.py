@@ -277,3 +277,50 @@ def test_a_group_total_that_its_one_set_of_options_cannot_explain_is_pointed_out
 
     assert [(check.name, check.status) for check in run.checks] == [("workers", "warned")]
     assert run.case_id != runs_in(fio_json(fio_entry(**options)))[0].case_id
+
+
+@pytest.mark.parametrize("size", ["4k", "4ki", "4kb", "4KiB", "4000b"])
+@pytest.mark.parametrize("kb_base", [1000, 1024])
+def test_a_block_size_is_the_one_that_fio_used(fio, size, kb_base):
+    output = fio("--rw=read", f"--kb_base={kb_base}", f"--bs={size}", "--output-format=json")
+    moved = json.loads(output)["jobs"][0]["read"]
+
+    assert [run.block_size for run in runs_in(output)] == [moved["io_bytes"] / moved["total_ios"]]
+
+
+def test_a_job_from_before_a_second_global_section_is_not_pooled_with_a_later_one():
+    jobs = (fio_entry(name=name, group=group, iodepth=None) for group, name in enumerate("ab"))
+    report = fio_json(*jobs).replace('"jobs"', '"global options": {"iodepth": "1", "iodepth": "32"}, "jobs"')
+
+    first, last = runs_in(report)
+
+    assert (last.case_id, last.checks) == (case_of(iodepth="32").case_id, [])
+    assert first.case_id != last.case_id
+    assert "global options changed iodepth" in first.checks[0].message
+
+
+def test_an_earlier_job_that_did_not_do_what_its_options_say_is_pointed_out():
+    first, last = runs_in(fio_json(fio_entry(name="a", bs="1m"), fio_entry(name="b", group=1)))
+
+    assert ([check.name for check in first.checks], last.checks) == (["options"], [])
+
+
+def test_runs_that_only_another_format_shows_are_pointed_out(fio):
+    timed = ("--rw=read", "--time_based", "--runtime=200ms")
+    slow, mixed = fio(*timed, "--rate_iops=50"), fio(*timed, "--output-format=terse,json,normal")
+
+    assert read_content(mixed)[0].warnings == []
+    [warning] = read_content(slow + mixed)[0].warnings
+    assert "Further runs in another of fio's formats" in warning.reason
+
+
+def test_terse_lines_that_may_be_separate_runs_are_pointed_out(fio):
+    def line(runtime, disk):
+        output = fio("--minimal", "--rw=read", "--time_based", "--rate_iops=100", f"--runtime={runtime}")
+        return ";".join([*output.decode().rstrip().split(";")[:121], disk]) + "\n"
+
+    [summed] = runs_in(line("100ms", "vda;0;0;0;0;0;0;0;0.00%") * 2)
+    [last] = runs_in(line("100ms", "vda;10;0;0;0;1;0;1;1.00%") + line("2s", "vda;200;0;0;0;9;0;9;1.00%"))
+
+    assert "workers" in [check.name for check in summed.checks]
+    assert "totals" in [check.name for check in last.checks]

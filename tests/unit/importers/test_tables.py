@@ -1,5 +1,7 @@
 """CSV as people save it."""
 
+from uuid import UUID
+
 import pytest
 
 from iolab.importers import limits
@@ -30,6 +32,9 @@ SAVED_AS = {
     + "\n",
     "joined files": HEADER + ROWS[0] + "# the next day\n" + HEADER + ROWS[1],
     "trailing separators": CLEAN.replace("\n", ",,\n"),
+    "a title that names columns": "Results: host, kernel, IOPS\n\n" + CLEAN,
+    "a heading of two lines": CLEAN.replace("block_size", '"Block\nsize"'),
+    "an average under another column": CLEAN + ",,,Average,,,,216277.25,\n",
     "a total": CLEAN + "Total,,,,,8192,33,432554.5,23000\n",
     "short spellings": CLEAN.replace("4096", "4k").replace("libaio", "aio").replace("io_uring+", "uring-"),
     "on and pt": CLEAN.replace("translated", "on").replace("passthrough", "PT"),
@@ -78,6 +83,10 @@ def test_another_way_of_saving_gives_the_same_runs_and_ids(form):
         ("engine,started_at,iops\naio,01/02/2026,1", "is not a time such as"),
         ("engine,iops,IOPS\naio,1,2", "two columns give iops"),
         ("host,kernel,engine\na,6.1,aio", "no column is a metric"),
+        ('engine,iops,note\naio,1,"5 inch\naio,2,x\n', "line 2: a quotation mark is not closed"),
+        ('engine,iops,note\naio,1,\naio,1,"5 inch\naio,2,"3 inch\n', "line 3: a quotation mark is not"),
+        ("host,engine,Bandwidth (Mb/s)\na,aio,800", "no column is a metric"),
+        (f"id,engine,iops\n{UUID(int=1)},aio,5\n{UUID(int=1)},aio,7", "Two different runs have the id"),
         ("engine,iops\n", "holds no runs"),
     ],
 )
@@ -92,6 +101,10 @@ def test_flags_supply_host_and_kernel_but_a_row_needs_them_from_somewhere():
 
     assert (run.host, run.kernel) == ("a", "6.1")
     assert "line 2: no kernel is given" in refusal_of(table, tags={"host": "a"}, dry_run=False)
+
+
+def test_a_note_of_several_lines_costs_no_row():
+    assert [run.iops for run in runs_in('engine,iops,note\naio,1,"a\nb"\naio,2,"c" d\n')] == [1, 2]
 
 
 def test_equal_rows_are_repeats():

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from iolab.importers.fio.options import DIRECTIONS, merge_options
+from iolab.importers.fio.options import DIRECTIONS, changed_options, merge_options
 from iolab.importers.fio.report import Entry, Flow, Latency, Report, cut_off
 from iolab.importers.numbers import LARGEST
 from iolab.importers.text import line_at
@@ -19,6 +19,8 @@ SIGNATURE = re.compile(r'"fio version"\s*:\s*"|"jobname"\s*:\s*"')
 _START = re.compile(
     r'\{\s*"(?:fio version|timestamp(?:_ms)?|time|global options|jobs|client_stats|disk_util)"\s*:'
 )
+_GLOBAL_OPTIONS = re.compile(r'"global options"\s*:\s*(?=\{)')
+_PAIRS = json.JSONDecoder(strict=False, object_pairs_hook=list)
 _UNFINISHED = re.compile(r"^\{", re.MULTILINE)
 _NOT_A_NUMBER = re.compile(r'("\s?:\s?)-?(?:nan(?:\(ind\))?|inf|1\.#[A-Z]+0*)(?=\s*[,}])')
 
@@ -126,6 +128,7 @@ class _Document(_Part):
     options: Settings | list[Settings] = Field(default={}, alias="global options")
     jobs: list[_Job] = []
     client_stats: list[_Job] = []
+    changed_globals: set[str]
 
     def workers(self) -> list[_Job]:
         return self.jobs + [job for job in self.client_stats if job.jobname != "All clients"]
@@ -156,12 +159,20 @@ def _documents(text: str) -> Iterator[tuple[_Document, int]]:
         line += text.count("\n", end, start.start())
         value, end = _decode(decoder, text, start.start())
         try:
-            yield _Document.model_validate(value), line
+            changed = _changed_globals(text, start.start(), end)
+            yield _Document.model_validate(value | {"changed_globals": changed}), line
         except ValidationError as error:
             raise InputError(f"The fio report at line {line} is damaged ({explain(error)}).") from error
         line += text.count("\n", start.start(), end)
     if rest := _UNFINISHED.search(text, end) or SIGNATURE.search(text, end):
         raise cut_off(line_at(text, rest.start()))
+
+
+def _changed_globals(text: str, start: int, end: int) -> set[str]:
+    """fio prints all [global] sections, even of several job files, as one object with repeated keys."""
+    section = _GLOBAL_OPTIONS.search(text, start, end)
+    pairs, _ = _decode(_PAIRS, text, section.end()) if section else ([], 0)
+    return changed_options((name, str(value)) for name, value in pairs)
 
 
 def _decode(decoder: json.JSONDecoder, text: str, start: int) -> tuple[Any, int]:
@@ -211,7 +222,11 @@ def _entry(document: _Document, job: _Job, line: int) -> Entry:
     printed = document.printed_ms()
     started_ms = job.job_start or (printed and printed - job.runtime_ms())
     busy = None if job.usr_cpu is None or job.sys_cpu is None else (job.usr_cpu + job.sys_cpu) / 100
+    unsure_of = document.changed_globals - merge_options(job.options.items()).keys()
+    if unsure_of and job.jobname == document.workers()[-1].jobname:
+        unsure_of = set()
     return Entry(
+        unsure_of=sorted(unsure_of),
         name=job.jobname,
         group=job.groupid,
         error=job.error,

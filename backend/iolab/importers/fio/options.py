@@ -1,6 +1,7 @@
 """What fio's options say about a case."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -69,7 +70,7 @@ _DEFAULTS = {
     "mem": "malloc",
 }
 _ON_BY_DEFAULT = ("invalidate", "fadvise_hint", "percentage_random")
-_SIZE = re.compile(r"(0x[0-9a-f]{1,15}|\d{1,18})\s*(?:([kmgtp])(i)?)?b?", re.ASCII)
+_SIZE = re.compile(r"(0x[0-9a-f]{1,15}|\d{1,18})\s*(?:([kmgtp])(?:(ib)|i|b)?|b)?", re.ASCII)
 _ZIPF = re.compile(r"zipf:(\d(?:\.\d{1,6})?)", re.ASCII)
 _CPU_RANGE = re.compile(r"(\d{1,5})(?:-(\d{1,5}))?", re.ASCII)
 
@@ -85,6 +86,13 @@ def merge_options(settings: Iterable[tuple[str, str]]) -> Options:
             name, value = "rwmixread", str(100 - whole_number(name, value))
         merged[name] = value
     return merged
+
+
+def changed_options(settings: Iterable[tuple[str, str]]) -> set[str]:
+    """The main names of those that bear on the case and are given different values."""
+    stated = {pair for setting in settings for pair in merge_options([setting]).items()}
+    repeated = (name for name, count in Counter(name for name, _ in stated).items() if count > 1)
+    return {name for name in repeated if not (_COSMETIC.fullmatch(name) or _CIRCUMSTANCES.fullmatch(name))}
 
 
 def whole_number(name: str, text: str, kb_base: str = "1024") -> int:

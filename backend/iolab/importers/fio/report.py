@@ -83,6 +83,9 @@ class Entry:
     stamp: object = None
     """Its times and process id as printed, which tell repeats with equal numbers apart."""
 
+    unsure_of: list[str] = field(default_factory=list)
+    """Options that may have been set only after this job, for later ones."""
+
     cpu_seconds: float | None = None
     context_switches: float | None = None
 
@@ -123,7 +126,11 @@ def _report_records(report: Report) -> Iterator[Record]:
     positions: Counter[str | None] = Counter()
     for team, others in zip(teams, _neighbours(teams), strict=True):
         first = team[0]
-        is_sum = _sums_unlike_jobs(first)
+        misfits = _misfit_options(first)
+        # A group's total comes with one job's options, so only its figures show that there were others.
+        is_sum = bool(misfits) and first.options.get("group_reporting", "0") != "0"
+        # Of several job files, fio may print only the last one's global options.
+        unsure_of = team[-1].unsure_of or ([] if is_sum or team is teams[-1] else misfits)
         for direction in _directions(team):
             fields = _measured(team, direction, report) | _case(team, direction)
             if others or is_sum:
@@ -131,6 +138,9 @@ def _report_records(report: Report) -> Iterator[Record]:
                 fields["options"]["alongside"] = _listed([*others, "unlike jobs"] if is_sum else others)
             if is_sum:
                 fields["checks"].append(_UNLIKE_JOBS)
+            if unsure_of:
+                fields["options"]["unsure_of"] = f"{', '.join(unsure_of)} in job {first.name}"[:1000]
+                fields["checks"].append(_changed_globals(unsure_of))
             flow = next(entry.flows[direction] for entry in team if direction in entry.flows)
             content = [
                 *(report.version, first.name, first.client, first.stamp, direction),
@@ -141,6 +151,14 @@ def _report_records(report: Report) -> Iterator[Record]:
             stated = {name: value for name, value in fields.items() if value is not None}
             yield Record(stated, content, first.place, positions[first.host])
         positions[first.host] += 1
+
+
+def _changed_globals(names: list[str]) -> Check:
+    message = (
+        f"The global options changed {', '.join(names)[:200]}, and fio does not say which job had what."
+        " The last is taken, and the earlier jobs are kept apart from other results."
+    )
+    return Check(name="options", status="warned", message=message)
 
 
 def _like_jobs(entries: list[Entry]) -> list[list[Entry]]:
@@ -187,19 +205,18 @@ def _listed(labels: list[str]) -> str:
     return text if len(text) <= 1000 else f"{len(labels)} jobs #{fingerprint(labels)[:8]}"
 
 
-def _sums_unlike_jobs(entry: Entry) -> bool:
-    """A group's total comes with one job's options, so only its figures show that there were others."""
-    # Verifying reads back what was written.
-    if entry.options.get("group_reporting", "0") == "0" or "verify" in entry.options:
-        return False
+def _misfit_options(entry: Entry) -> list[str]:
+    """The option, if any, that its figures contradict."""
+    if "verify" in entry.options:  # That reads back what was written.
+        return []
     for direction, flow in entry.flows.items():
         case = case_fields(entry.options, direction)
         if direction != "mixed" and direction_of(case.get("rw")) not in (None, direction):
-            return True
+            return ["rw"]
         implied = (flow.iops or 0) * case.get("block_size", 0)
         if implied and flow.bandwidth and not 2 / 3 < flow.bandwidth / implied < 3 / 2:
-            return True
-    return False
+            return ["bs"]
+    return []
 
 
 def _label(team: list[Entry]) -> str:

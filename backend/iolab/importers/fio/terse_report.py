@@ -11,6 +11,7 @@ from iolab_agent.wire.run import Check
 
 SIGNATURE = re.compile(r"^(?:[345];fio-[^;\n]*|2);[^;\n]*;\d+;\d+;\d+;", re.MULTILINE)
 _LINE_START = re.compile(r"[345];fio|2;[^;]*;\d+;\d+;")
+_COUNTED = re.compile(r"[1-9]\d*")
 # For each version: the fields before the first direction, the fields of a direction, the directions.
 _LAYOUTS = {"2": (4, 41, 3), "3": (5, 41, 2), "4": (5, 41, 3), "5": (5, 47, 3)}
 # CPU use, then the spread of depths and of latencies. Disk statistics may follow.
@@ -21,6 +22,12 @@ _SUMMED = Check(
     status="warned",
     message="Terse lines of one job were added up as parallel workers."
     " If they are separate runs, import each from a file of its own.",
+)
+_LAST_TOTAL = Check(
+    name="totals",
+    status="warned",
+    message="Terse lines that grow in time and data were taken for the totals of --status-interval, and only"
+    " the last is kept. If they are separate runs, import each from a file of its own.",
 )
 
 
@@ -64,7 +71,10 @@ def read_reports(text: str) -> list[Report]:
 
 def _doubts(run: _Run) -> list[Check]:
     workers = Counter((entry.group, entry.name) for entry in run.entries)
-    return [_SUMMED] if not run.disks and max(workers.values()) > 1 else []
+    # Those of an idle disk are equal in any two runs.
+    disks_tell = any(_COUNTED.fullmatch(figure) for disk in run.disks for figure in disk.split(";"))
+    doubts = [_SUMMED] if not disks_tell and max(workers.values()) > 1 else []
+    return [*doubts, _LAST_TOTAL] if run.replaced_interim else doubts
 
 
 def _final_totals(runs: list[_Run]) -> list[_Run]:
