@@ -68,6 +68,14 @@ def test_a_history_is_restored_from_its_url_and_leads_to_the_runs(page, study, s
     expect(page).to_have_url(re.compile(r"/runs\?cell=\d+$"))
 
 
+def test_a_history_at_the_best_depth_names_a_regression_at_other_depths(page, study, sign_in):
+    sign_in(page, study, "/history?metric=p99_ns")
+    expect(page.get_by_text("to the next, at the best queue depth.")).to_be_visible()
+    notice = page.get_by_text("Open regressions that these lines do not show").locator("..")
+    notice.get_by_role("link", name="p99").first.click()
+    page.wait_for_url(re.compile(r"/findings/\d+"))
+
+
 def test_the_overview_shades_the_regressions_and_keeps_open_tables_in_its_url(page, study, sign_in):
     sign_in(page, study, "/")
     best = page.get_by_role("figure", name="Best IOPS by kernel and engine")

@@ -96,6 +96,22 @@ def test_unlike_runs_are_never_pooled_and_the_difference_is_named(db, api, one, 
     assert named not in drawn[100]
 
 
+def test_side_by_side_keeps_to_kernels_run_both_ways_and_lone_bars_name_their_setting(db, api):
+    for kernel, iommu in (("6.1", "off"), ("6.2", "off"), ("6.2", "translated"), ("6.3", "translated")):
+        store(db, *repeats(1000, kernel=kernel, iommu=iommu))
+    view = get(api, "/view", view="iommu")
+    assert {tuple(chart["kernel"]) for chart in view["charts"]} == {("6.2",)}
+    bars = get(api, "/figure", kind="bar", x="engine", series="iommu", facet="kernel")
+    assert [panel["conditions"] for panel in bars["panels"]] == ["IOMMU off", "", "IOMMU translated"]
+
+
+def test_a_step_that_a_baseline_engine_hides_is_not_the_summary(db, api):
+    for engine, (kernel, iops) in product(("libaio", "io_uring"), (("6.1", 1000), ("6.2", 700))):
+        store(db, *repeats(iops, kernel=kernel, engine=engine))
+    assert "30.0% lower" in get(api, "/figure")["summary"]
+    assert get(api, "/figure", baseline="engine:libaio")["summary"] is None
+
+
 def test_a_changed_setting_is_marked_and_qualifies_the_summary(db, api):
     store(
         db, *repeats(1000, kernel="6.6.15", iommu="off"), *repeats(700, kernel="6.6.20", iommu="translated")

@@ -73,6 +73,15 @@ def test_a_public_set_hides_serials_hosts_and_whatever_is_outside_it(db, api, an
     assert anonymous.get(path, params={"cell": outside}).json()["runs"] == []
 
 
+def test_later_reasons_hide_what_the_set_hides_and_each_point_has_its_own(db, api):
+    store(db, make_run(host="vault", kernel="6.1"), make_run(host="vault", kernel="6.2"))
+    path = share(api, filters={"host": ["vault"]}, hide_hosts=True)
+    revise(api, "invalidate", {"kernel": ["6.2"]}, reason="Bad cable on vault")
+    [line] = api.get(path).json()["figures"][0]["panels"][0]["lines"]
+    since = [api.get(path, params={"cell": point["cells"]}).json()["since"] for point in line["points"]]
+    assert [one["reasons"] for one in since] == [[], ["Bad cable on host-1"]]
+
+
 def test_a_link_unfurls_with_title_and_summary_only_if_public(db, api, anonymous, monkeypatch):
     monkeypatch.setattr(router, "index_html", lambda: "<head><title>iolab</title></head>")
     monkeypatch.setattr(router, "preloads", lambda module: "")

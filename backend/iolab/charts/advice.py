@@ -131,5 +131,7 @@ def _summary(engines: Sequence[RankedEngine]) -> str:
     if any(row.throughput.low is None for row in first):
         return f"{listed(names)} cannot be told apart without repeats."
     costs = [(row.cpu_ns_per_op, row.throughput.x) for row in first if row.cpu_ns_per_op is not None]
-    cheapest = f"; {min(costs)[1]} measured the least CPU per I/O" if len(costs) == len(first) else ""
+    cheapest = (
+        f"; of these, {min(costs)[1]} measured the least CPU per I/O" if len(costs) == len(first) else ""
+    )
     return f"{listed(names)} tie{cheapest}."

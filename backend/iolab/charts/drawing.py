@@ -60,7 +60,11 @@ class Drawing:
         places = [sample.place for sample in samples]
         differing = varying(places, self.kept)
         constant = {name: places[0][name] for name in self.kept if name not in differing}
-        unsaid = {n: v for n, v in constant.items() if n not in (self.x, *self.roles.series)}
+        lines = self._lines(samples)
+        # Bars have no legend, and those of a lone line are named by x only.
+        lone_bars = len(lines) == 1 and (self.spec.kind == "bar" or len(self.ticks) == 1)
+        said = [self.x] if lone_bars else [self.x, *self.roles.series]
+        unsaid = {name: value for name, value in constant.items() if name not in said}
         if one_of_many:
             unsaid = {name: value for name, value in unsaid.items() if phrase(name, value) not in title}
         workload = constant.get("workload", self.selection.shared.get("workload"))
@@ -71,7 +75,7 @@ class Drawing:
         return Panel(
             title=title,
             conditions=wording.caption_of(unsaid, workload),
-            lines=self._lines(samples),
+            lines=lines,
             marks=[mark for key in self.ticks for mark in marks if mark.x == key],
         )
 

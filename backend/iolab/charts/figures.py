@@ -101,7 +101,9 @@ def _summary(
     if spec.kind in ("distribution", "throughput") or not samples:
         return None
     if spec.x == "kernel" and "kernel" in kept:
-        return wording.kernel_summary(selection, samples, kept, kinds)
+        # Against another engine or setting, a step between kernels need not show in the chart.
+        shows_steps = all(choice.startswith("kernel:") for choice in spec.baseline)
+        return wording.kernel_summary(selection, samples, kept, kinds) if shows_steps else None
     if roles.panel or "metric" in kept:
         return None
     return wording.leader_summary(samples, kept, kinds[samples[0].metric])

@@ -1,5 +1,6 @@
 # A view for each preset, under the preset's name. Each chart is a ChartSpec, so the explorer can draw it too.
 # A chart is left out where its `where` matches no selected case.
+# A view that `compares` a setting keeps to the kernels that ran under several of its values, if any did.
 
 changes:
   title: Change from kernel to kernel
@@ -31,6 +32,7 @@ kernel-history:
 
 iommu:
   title: IOMMU side by side
+  compares: iommu
   charts:
     - {kind: bar, x: engine, series: [iommu], facet: [kernel], best_over: [iodepth], where: *block}
     - {x: iodepth, series: [iommu], facet: [kernel, engine], where: *block}
@@ -38,6 +40,7 @@ iommu:
 
 poll-queues:
   title: Poll queues
+  compares: poll_queues
   charts:
     - {kind: bar, x: engine, series: [poll_queues], facet: [kernel], best_over: [iodepth], where: *block}
     - title: Was it really polled?

@@ -30,6 +30,7 @@ from iolab_agent.wire.workloads import COMMAND
 
 _MOST_HOSTS = 3
 _MOST_KERNEL_LINES = 4
+_MOST_KERNEL_PANELS = 24
 _MOST_KINDS = 4
 _MOST_METRICS = 6
 _CHANGES = "changes"
@@ -76,6 +77,12 @@ def choose_view(db: Session, filters: CellFilter, name: str | None) -> View:
     unasked = not name and not any(dict(filters).values())
     for host in hosts[:_MOST_HOSTS]:
         own = filters.model_copy(update={"host": [host.name]})
+        setting = views[name].get("compares") if name and not filters.kernel else None
+        if setting and 0 < len(both := _kernels_under_several(db, own, setting)) < len(host.kernels):
+            own.kernel = both[-_MOST_KERNEL_PANELS:]
+            notes.append(
+                f"Showing the kernels that {host.name} ran both ways: filter by kernel for the others."
+            )
         cases = _cases(db, own)
         has_benchmarks = not name and any(case["workload"] == COMMAND for case in cases)
         where = _commonest_kind(cases) if unasked else []
@@ -102,6 +109,14 @@ def choose_view(db: Session, filters: CellFilter, name: str | None) -> View:
 def _preset_of(db: Session, filters: CellFilter) -> str | None:
     presets = set(db.scalars(sa.select(Sweep.preset).where(one_of(Sweep.id, filters.sweep))))
     return presets.pop() if len(presets) == 1 and presets <= ready_views().keys() else None
+
+
+def _kernels_under_several(db: Session, filters: CellFilter, setting: str) -> list[str]:
+    seen = db.execute(
+        select_cells(db, filters, EnvironmentRow.kernel, getattr(EnvironmentRow, setting)).distinct()
+    )
+    values = Counter(kernel for kernel, _ in seen if kernel)
+    return sorted((kernel for kernel, count in values.items() if count > 1), key=kernel_sort_key)
 
 
 def _cases(db: Session, filters: CellFilter) -> list[Coordinates]:

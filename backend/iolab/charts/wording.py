@@ -169,7 +169,9 @@ def kernel_summary(
         )
     if any(one.estimate.variance is None for pair in large for one in pair):
         return "Some kernels differ, but single runs cannot tell that from noise."
-    return f"No clear difference of {DEFAULT_THRESHOLD:.0%} or more from one kernel to the next."
+    best = [lower(dimension_label(name)) for name in selection.varying if name not in kept]
+    at = f", at the best {listed(best)}" if best else ""
+    return f"No clear difference of {DEFAULT_THRESHOLD:.0%} or more from one kernel to the next{at}."
 
 
 def leader_summary(samples: Sequence[Sample], kept: Sequence[str], kind: MetricKind) -> str | None:

@@ -43,7 +43,7 @@ def row_note(row: Row) -> str | None:
 
 def _why_absent(side: Variant | None) -> str | None:
     if side is None:
-        return "not run"
+        return "not run, or invalidated"
     reason = side.witness.reason
     return f"{side.absence} ({reason})" if side.absence and reason else side.absence
 

@@ -55,7 +55,7 @@ class ResultSetOut(Response):
 
 
 class SinceFrozen(Response):
-    """How many of the set's runs have changed in the live data. The set itself never does."""
+    """How many of the set's runs, or of those in `cell`, have changed since. The set never does."""
 
     invalidated: int
     retagged: int

@@ -196,8 +196,8 @@ def detail(
     return ResultSetDetail.model_validate(
         dict(outline(frozen, signed_in=signed_in))
         | _redactor(frozen)({"notes": frozen.notes, "figures": figures, "runs": runs})
-        | _redactor(frozen)({"comparison": comparison})
-        | {"since": _since(db, frozen, signed_in), "live": frozen.source if signed_in else None}
+        | _redactor(frozen)({"comparison": comparison, "since": dict(_since(db, frozen, cells, signed_in))})
+        | {"live": frozen.source if signed_in else None}
     )
 
 
@@ -219,7 +219,7 @@ def _runs(db: Session, set_id: str, cells: Sequence[int]) -> list[dict[str, Any]
     ]
 
 
-def _since(db: Session, frozen: ResultSet, signed_in: bool) -> SinceFrozen:
+def _since(db: Session, frozen: ResultSet, cells: Sequence[int], signed_in: bool) -> SinceFrozen:
     invalidated = FrozenRun.valid & RunRow.invalidated.is_not(None)
     query = sa.select(
         sa.func.count().filter(invalidated),
@@ -234,6 +234,8 @@ def _since(db: Session, frozen: ResultSet, signed_in: bool) -> SinceFrozen:
     )
     if not db.scalar(sa.select(withdrawn | gone)):
         query = query.where(FrozenRun.run_id.in_(sa.select(RevisedRun.run_id)))
+    if cells:
+        query = query.where(one_of(FrozenRun.cell_id, cells))
     count, retagged, removed, reasons = db.execute(query.where(FrozenRun.set_id == frozen.id)).one()
     reasons = (reasons or [])[:5] if signed_in else []
     return SinceFrozen(invalidated=count, retagged=retagged, removed=removed, reasons=reasons)

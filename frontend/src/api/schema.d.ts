@@ -2894,7 +2894,7 @@ export interface components {
             parameters: string | null;
             /**
              * Wins Back
-             * @description They clearly help a case that is not safe without them.
+             * @description Whether the old settings clearly help a case that is not safe.
              */
             wins_back: boolean;
         };
@@ -4361,7 +4361,7 @@ export interface components {
         };
         /**
          * SinceFrozen
-         * @description How many of the set's runs have changed in the live data. The set itself never does.
+         * @description How many of the set's runs, or of those in `cell`, have changed since. The set never does.
          */
         SinceFrozen: {
             /** Invalidated */

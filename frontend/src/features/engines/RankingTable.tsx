@@ -1,4 +1,4 @@
-import { Box, Group } from "@mantine/core";
+import { Box, Group, Text } from "@mantine/core";
 import type { Schemas } from "../../api/client";
 import { EngineName, engineLook } from "../../charts/engineStyle";
 import { evidenceText, intervalText } from "../../charts/figure";
@@ -75,6 +75,12 @@ export function RankingTable({ ranking, latency }: { ranking: Schemas["Ranking"]
         rows={ranking.engines}
         rowKey={(row) => row.throughput.x}
       />
+      {ranking.engines.some((row) => row.rank && row.cpu_ns_per_op === null) && (
+        <Text size="xs" c="dimmed" mt={4}>
+          CPU is missing where the runs do not record it. fio’s figure for SQPOLL is left out, since it lacks
+          the polling thread.
+        </Text>
+      )}
     </Section>
   );
 }

@@ -10,6 +10,7 @@ import { pickFilter } from "../../lib/filters";
 import { useUrlState } from "../../lib/urlState";
 import { Page } from "../../ui/Page";
 import { Loaded } from "../../ui/states";
+import { OtherDepths } from "./OtherDepths";
 
 const search = chartSearch.omit({
   title: true,
@@ -93,6 +94,9 @@ function History({ state, spec, update }: Omit<ControlProps, "figure"> & { spec:
           />
         )}
       </Loaded>
+      {query.data && !query.isPlaceholderData && Boolean(spec.best_over?.length) && (
+        <OtherDepths figure={query.data} filters={filters} />
+      )}
     </Page>
   );
 }

@@ -2,8 +2,9 @@ import { Modal, Stack } from "@mantine/core";
 import { formatTime, formatValue } from "../../lib/format";
 import { type Column, DataTable } from "../../ui/DataTable";
 import { Facts } from "../../ui/Facts";
+import { Notice } from "../../ui/Notice";
 import { Empty, Loaded } from "../../ui/states";
-import { type ResultSet, useResultSet } from "./resultSet";
+import { changesSince, type ResultSet, useResultSet } from "./resultSet";
 
 type Run = ResultSet["runs"][number];
 
@@ -41,11 +42,12 @@ export default function FrozenRuns({
   return (
     <Modal opened onClose={onClose} title="The runs behind this point" size="xl">
       <Loaded query={useResultSet(id, cell)}>
-        {({ runs }) =>
-          runs[0] ? (
+        {(set) =>
+          set.runs[0] ? (
             <Stack gap="sm">
-              <DataTable label="Runs" columns={COLUMNS} rows={runs} rowKey={(run) => run.id} />
-              <Facts facts={conditions(runs[0])} />
+              {changesSince(set) && <Notice tone="warn">{changesSince(set)}</Notice>}
+              <DataTable label="Runs" columns={COLUMNS} rows={set.runs} rowKey={(run) => run.id} />
+              <Facts facts={conditions(set.runs[0])} />
             </Stack>
           ) : (
             <Empty title="This set has no such point">Close this, and click a point of a chart.</Empty>

@@ -30,8 +30,10 @@ function numbers(figure: Figure): HTMLElement {
 function plainTable(table: HTMLTableElement): HTMLElement {
   const text = (cell: HTMLElement) =>
     [...cell.childNodes].map((node) => `${node.nodeName === "DIV" ? "\n" : ""}${node.textContent}`).join("");
+  const body = [...(table.tBodies[0]?.rows ?? [])];
+  const hasText = (_: unknown, column: number) => body.some((row) => row.cells[column]?.textContent);
   const rows = [...table.rows].map((row) =>
-    make("tr", ...[...row.cells].map((cell) => make(cell.localName, text(cell)))),
+    make("tr", ...[...row.cells].filter(hasText).map((cell) => make(cell.localName, text(cell)))),
   );
   return make("section", make("h2", table.ariaLabel ?? ""), make("table", ...rows));
 }
@@ -59,7 +61,7 @@ export function saveOfflineCopy(set: ResultSet, drawn: HTMLElement[]) {
     `${plural(set.run_count, "run")}, frozen by iolab ${formatTime(set.created_at)} as result set ${set.id}.`,
     set.synthetic && "Synthetic data: made up, not measured.",
     changesSince(set),
-    set.summary,
+    !set.figures.some((figure) => figure.summary === set.summary) && set.summary,
     ...(set.comparison ? [...set.comparison.advice, ...set.comparison.caveats] : []),
     casesLeftOut(set, drawn),
     set.notes,
