@@ -9,7 +9,7 @@ from iolab.hosts.models import Agent, Boot, Host
 from iolab.hosts.schemas import BootOut, HostChange, HostDetail, HostOut, HostState, QueuedSweep, RebootOut
 from iolab.hosts.service import OFFLINE_AFTER, last_report, lock_agent
 from iolab.jobs.dispatch import dispatch
-from iolab.jobs.models import OPEN_STATES, Job
+from iolab.jobs.models import IS_OPEN, Job
 from iolab.reboots.models import Reboot
 from iolab.runs.models import Cell
 from iolab.sweeps.models import Sweep
@@ -22,7 +22,7 @@ def list_hosts(db: Session, only: Host | None = None) -> list[HostOut]:
     has_runs = sa.exists().where(Cell.host_id == Host.id, Cell.runs > 0)
     wanted = Host.id == only.id if only else Host.agent.has() | has_runs
     hosts = db.scalars(sa.select(Host).where(wanted).options(joinedload(Host.agent)).order_by(Host.name))
-    open_jobs = sa.select(Job.host_id, Job.state, sa.func.count()).where(Job.state.in_(OPEN_STATES))
+    open_jobs = sa.select(Job.host_id, Job.state, sa.func.count()).where(IS_OPEN)
     counts = {(host, state): n for host, state, n in db.execute(open_jobs.group_by(Job.host_id, Job.state))}
     rebooting = set(db.scalars(sa.select(Reboot.host_id).where(Reboot.state == "under_way")))
     online_since = database_now(db) - OFFLINE_AFTER
@@ -66,7 +66,7 @@ def host_detail(db: Session, host: Host) -> HostDetail:
     queue = (
         sa.select(Sweep.id, Sweep.title, Sweep.priority, paused, sa.func.count().label("jobs"))
         .join(Job)
-        .where(Job.host_id == host.id, Job.state.in_(OPEN_STATES))
+        .where(Job.host_id == host.id, IS_OPEN)
         .group_by(Sweep.id)
         .order_by(paused, Sweep.priority.desc(), Sweep.id)
     )

@@ -41,3 +41,7 @@ class Job(Base):
     finished_at: Mapped[datetime | None]
     reason: Mapped[str | None]
     log: Mapped[str | None] = mapped_column(deferred=True)
+
+
+# Not IN, for which PostgreSQL uses neither state's index and reads every job there has ever been.
+IS_OPEN = sa.or_(*(Job.state == state for state in OPEN_STATES))
