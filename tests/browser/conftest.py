@@ -14,6 +14,9 @@ from tests.support.waiting import wait_until
 AXE = PROJECT / "frontend/node_modules/axe-core/axe.min.js"
 STUDY_KERNELS = ("5.4", "5.15", "6.6.79")
 PATIENCE_MS = 60_000
+# Inside a closed <details>, a transition that has finished stays listed.
+NO_TRANSITION_RUNS = """() =>
+    !document.getAnimations().some(one => one instanceof CSSTransition && one.playState === "running")"""
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -113,7 +116,7 @@ def check_accessibility():
             page.emulate_media(color_scheme=scheme)
             expect(page.locator("html")).to_have_attribute("data-mantine-color-scheme", scheme)
             # A colour on its way from one theme to the other belongs to neither.
-            page.wait_for_function("() => !document.getAnimations().some(a => a instanceof CSSTransition)")
+            page.wait_for_function(NO_TRANSITION_RUNS)
             violations = page.evaluate(
                 "axe.run({resultTypes: ['violations']}).then(found => found.violations)"
             )
