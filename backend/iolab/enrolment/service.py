@@ -17,7 +17,7 @@ from iolab.errors import ConflictError, NotSignedInError
 from iolab.hosts import broker
 from iolab.hosts import service as hosts
 from iolab.hosts.models import Agent, Host
-from iolab.jobs.models import Job
+from iolab.jobs.models import IS_OPEN, Job
 from iolab.settings import get_settings
 from iolab_agent.wire.enrolment import Credentials, Invitation
 
@@ -81,7 +81,7 @@ def revoke(db: Session, name: str) -> None:
     hosts.lock_agent(db, host_id)
     db.execute(
         sa.update(Job)
-        .where(Job.host_id == host_id, Job.state.in_(("queued", "running")))
+        .where(Job.host_id == host_id, IS_OPEN)
         .values(state="cancelled", reason="The host was revoked.", lease_expires_at=None)
     )
     db.execute(sa.delete(Agent).where(Agent.host_id == host_id))

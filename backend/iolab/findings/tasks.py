@@ -8,7 +8,7 @@ from iolab.db import new_session
 from iolab.findings.models import Analysis
 from iolab.findings.refresh import refresh_host, stale_hosts
 from iolab.hosts.models import Host
-from iolab.jobs.queue import has_open_jobs
+from iolab.jobs.models import IS_OPEN, Job
 from iolab.locks import Lock, try_to_hold
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ _PAUSE_WHILE_MEASURING = timedelta(minutes=5)
 
 @celery_app.task(name="iolab.refresh_findings")
 def refresh_findings() -> None:
-    measuring = has_open_jobs(Host.id)
+    measuring = sa.exists().where(Job.host_id == Host.id, IS_OPEN)
     recent = Analysis.analysed_at > sa.func.now() - _PAUSE_WHILE_MEASURING
     with new_session() as guard, new_session() as db:
         # One at a time, or a long analysis would fill the worker's threads with others waiting for it.

@@ -14,7 +14,7 @@ from iolab.investigations import budget, planner, service
 from iolab.investigations.models import Investigation
 from iolab.investigations.progress import IOLAB
 from iolab.investigations.schemas import InvestigationCreate
-from iolab.jobs.queue import has_open_jobs
+from iolab.jobs.models import IS_OPEN, Job
 from iolab_agent.errors import InputError
 
 # Two boots of each side, and the way back.
@@ -27,7 +27,7 @@ def start_due(db: Session) -> None:
         Agent.mode == "active",
         Agent.reserved_by.is_(None),
         Agent.seen_at > sa.func.now() - OFFLINE_AFTER,
-        ~has_open_jobs(Agent.host_id),
+        ~sa.exists().where(Job.host_id == Agent.host_id, IS_OPEN),
     )
     for agent in db.scalars(sa.select(Agent).where(*idle, Agent.report.has_key("auto_investigate"))).all():
         left = budget.left_of(db, agent)

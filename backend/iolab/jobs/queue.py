@@ -3,10 +3,10 @@
 from functools import cache
 
 import sqlalchemy as sa
-from sqlalchemy.orm import InstrumentedAttribute, Session
+from sqlalchemy.orm import Session
 
 from iolab.hosts.models import Agent
-from iolab.jobs.models import OPEN_STATES, Job
+from iolab.jobs.models import Job
 from iolab.sweeps.models import Sweep
 
 # These queries are built once: every claim and upload runs them, and building costs more than running.
@@ -15,11 +15,6 @@ _RUNNING = sa.select(Job).where(Job.host_id == sa.bindparam("host"), Job.state =
 
 def running_job(db: Session, host_id: int) -> Job | None:
     return db.scalar(_RUNNING, {"host": host_id})
-
-
-def has_open_jobs(host_id: InstrumentedAttribute[int]) -> sa.ColumnElement[bool]:
-    """A state at a time, since each has an index of its own."""
-    return sa.or_(*(sa.exists().where(Job.host_id == host_id, Job.state == state) for state in OPEN_STATES))
 
 
 def next_job(db: Session, agent: Agent, *, default_boot_only: bool = False) -> Job | None:

@@ -193,10 +193,17 @@ def detail(
         runs = [run | dict.fromkeys(_ORIGINS) for run in runs]
         if comparison and (more := comparison["more_to_run"]):
             comparison = comparison | {"more_to_run": more | {"sweep_id": None}}
+    since = dict(_since(db, frozen, cells, signed_in))
+    content = {
+        "notes": frozen.notes,
+        "figures": figures,
+        "runs": runs,
+        "comparison": comparison,
+        "since": since,
+    }
     return ResultSetDetail.model_validate(
         dict(outline(frozen, signed_in=signed_in))
-        | _redactor(frozen)({"notes": frozen.notes, "figures": figures, "runs": runs})
-        | _redactor(frozen)({"comparison": comparison, "since": dict(_since(db, frozen, cells, signed_in))})
+        | _redactor(frozen)(content)
         | {"live": frozen.source if signed_in else None}
     )
 

@@ -10,7 +10,7 @@ from iolab.analysis.kernels import kernel_sort_key
 from iolab.db import database_now
 from iolab.errors import NotFoundError
 from iolab.hosts.service import get_host, last_report
-from iolab.jobs.models import OPEN_STATES, Job
+from iolab.jobs.models import IS_OPEN, Job
 from iolab.reboots.service import why_no_reboots
 from iolab.schedules.models import Schedule
 from iolab.schedules.schemas import ScheduleCreate
@@ -68,7 +68,7 @@ def _take_turn(db: Session, schedule: Schedule) -> None:
     if schedule.cron and schedule.time_zone:
         # Turns that were missed while the server was down are made up for once.
         schedule.next_at = next_time(schedule.cron, schedule.time_zone, database_now(db))
-        unfinished = sa.exists().where(Job.sweep_id == schedule.last_sweep_id, Job.state.in_(OPEN_STATES))
+        unfinished = sa.exists().where(Job.sweep_id == schedule.last_sweep_id, IS_OPEN)
         if db.scalar(sa.select(unfinished)):
             schedule.problem = f"Skipped, because sweep {schedule.last_sweep_id} had not finished."
         else:

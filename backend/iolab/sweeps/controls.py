@@ -7,7 +7,7 @@ from iolab.errors import ConflictError
 from iolab.hosts.models import Agent, Host
 from iolab.investigations.models import Investigation
 from iolab.jobs.dispatch import dispatch
-from iolab.jobs.models import OPEN_STATES, Job
+from iolab.jobs.models import IS_OPEN, Job
 from iolab.sweeps.cost import PlannedJob, estimate
 from iolab.sweeps.models import Sweep
 from iolab.sweeps.schemas import SweepChange
@@ -17,7 +17,7 @@ from iolab.sweeps.service import enqueue, lock_agents
 def cancel(db: Session, sweep: Sweep) -> None:
     """Queued jobs end at once, and a running one at its agent's next heartbeat. Finished runs stay."""
     agents = lock_agents(db, sweep)
-    if db.scalar(sa.select(sa.exists().where(Job.sweep_id == sweep.id, Job.state.in_(OPEN_STATES)))):
+    if db.scalar(sa.select(sa.exists().where(Job.sweep_id == sweep.id, IS_OPEN))):
         sweep.control = "cancelled"
         queued = sa.update(Job).where(Job.sweep_id == sweep.id, Job.state == "queued")
         db.execute(queued.values(state="cancelled"))

@@ -11,7 +11,7 @@ from iolab.analysis.comparison import Roles
 from iolab.db import one_of
 from iolab.findings.phrases import counted
 from iolab.hosts.models import Boot, Host
-from iolab.jobs.models import OPEN_STATES, Job
+from iolab.jobs.models import IS_OPEN, Job
 from iolab.reboots.models import Reboot
 from iolab.sweeps.models import Sweep
 from iolab.sweeps.schemas import UpgradePlan
@@ -81,7 +81,7 @@ def deaths(db: Session, upgrades: Sequence[Upgrade], base: str, new: str) -> dic
 
 
 def is_running(db: Session, sweep: Sweep) -> bool:
-    return bool(db.scalar(sa.select(sa.exists().where(Job.sweep_id == sweep.id, Job.state.in_(OPEN_STATES)))))
+    return bool(db.scalar(sa.select(sa.exists().where(Job.sweep_id == sweep.id, IS_OPEN))))
 
 
 def seconds_a_boot(db: Session, sweep: Sweep, host: str) -> float | None:
